@@ -29,7 +29,7 @@ def cufft_whose_cleanup_fails_too():
     cufft, never_made = gpuerrors.cufft.load(), 12345
     with gpuerrors.Cleanup() as cleanup:
         cleanup.callback(cufft.cufftDestroy, never_made)
-        cufft.cufftPlan1d(byref(c_int()), -1, 0x29, 1)
+        cufft.cufftPlan1d(byref(c_int()), -1, cufft.CUFFT_C2C, 1)
 
 
 def runtime_on_a_device_that_is_not_there():

@@ -1,8 +1,8 @@
 """One typed error tree, and the true cause, for every failure on an NVIDIA GPU."""
 
-import importlib as _importlib
 import typing as _typing
 
+from gpuerrors import _registry
 from gpuerrors._core import compose as _compose
 from gpuerrors._core.chain import suppressed
 from gpuerrors._core.error import Error
@@ -37,40 +37,50 @@ from gpuerrors._core.tree import (
     UnknownError,
     VersionMismatchError,
 )
-from gpuerrors._model import Action, Attempt, Diagnostic, Info
+from gpuerrors._model import Action, Attempt, Condition, Diagnostic, Info
 
 if _typing.TYPE_CHECKING:
     from gpuerrors import (
         cublas,
         cudnn,
+        cudss,
         cufft,
+        cufile,
         curand,
         cusolver,
         cusparse,
+        cutensor,
         driver,
         nccl,
         nvjitlink,
         nvml,
         nvrtc,
+        nvshmem,
         runtime,
     )
+    from gpuerrors._adapter.checks import Adapter
+    from gpuerrors._adapter.loading import LoadedLibrary
     from gpuerrors._api.bindings import check, checked, ready
     from gpuerrors._api.cleanup import Cleanup
-    from gpuerrors._api.guard import guard
+    from gpuerrors._api.guard import Guard, guard
     from gpuerrors._api.health import Health, health
     from gpuerrors._api.install import install, uninstall
-    from gpuerrors._api.listeners import on_error
+    from gpuerrors._api.on_error import on_error
+    from gpuerrors._api.register import register
     from gpuerrors._api.shrink import shrink_on_oom
     from gpuerrors._api.translate import parse, report, translate, wrap
     from gpuerrors._core.build import from_dict
+    from gpuerrors._core.library import Library, Meaning
 
 __all__ = [
     "Action",
+    "Adapter",
     "ArchMismatchError",
     "Attempt",
     "Cleanup",
     "CommunicationError",
     "CompileError",
+    "Condition",
     "DeviceAssertError",
     "DeviceError",
     "DeviceTimeoutError",
@@ -79,6 +89,7 @@ __all__ = [
     "Error",
     "ExecutionFailedError",
     "ForeignError",
+    "Guard",
     "HardwareError",
     "Health",
     "IllegalAccessError",
@@ -89,9 +100,12 @@ __all__ = [
     "JITError",
     "KernelLaunchError",
     "LaunchConfigError",
+    "Library",
     "LibraryLoadError",
     "LicenseError",
     "LinkError",
+    "LoadedLibrary",
+    "Meaning",
     "NoDeviceError",
     "NotInitializedError",
     "NotReadyError",
@@ -105,10 +119,13 @@ __all__ = [
     "checked",
     "cublas",
     "cudnn",
+    "cudss",
     "cufft",
+    "cufile",
     "curand",
     "cusolver",
     "cusparse",
+    "cutensor",
     "driver",
     "from_dict",
     "guard",
@@ -118,9 +135,11 @@ __all__ = [
     "nvjitlink",
     "nvml",
     "nvrtc",
+    "nvshmem",
     "on_error",
     "parse",
     "ready",
+    "register",
     "report",
     "runtime",
     "shrink_on_oom",
@@ -132,7 +151,15 @@ __all__ = [
 
 # Imported at first use, which keeps `import gpuerrors` close to the cost of attrs.
 _LAZY = {
-    "_restore": "_core.pickling",  # stored pickles name it here
+    # Stored pickles name these two here.
+    "_restore": "_core.pickling",
+    "_stored_status": "_core.fields",
+    "Library": "_core.library",
+    "Meaning": "_core.library",
+    "Adapter": "_adapter.checks",
+    "LoadedLibrary": "_adapter.loading",
+    "register": "_api.register",
+    "Guard": "_api.guard",
     "from_dict": "_core.build",
     "check": "_api.bindings",
     "checked": "_api.bindings",
@@ -143,7 +170,7 @@ _LAZY = {
     "health": "_api.health",
     "install": "_api.install",
     "uninstall": "_api.install",
-    "on_error": "_api.listeners",
+    "on_error": "_api.on_error",
     "shrink_on_oom": "_api.shrink",
     "parse": "_api.translate",
     "report": "_api.translate",
@@ -157,10 +184,9 @@ if not _typing.TYPE_CHECKING:  # or type checkers would accept any misspelt name
 
     def __getattr__(name: str) -> object:
         if name in _LAZY:
-            module = _importlib.import_module(f"gpuerrors.{_LAZY[name]}")
-            return globals().setdefault(name, getattr(module, name))
-        if name in __all__ or name == "testing":
-            return _importlib.import_module(f"gpuerrors.{name}")
+            return globals().setdefault(name, getattr(_registry.module(_LAZY[name]), name))
+        if name in _registry.built_in_names() or name == "testing":
+            return _registry.module(name)
         if combined := _compose.resolve(name):
             return combined
         raise AttributeError(f"module 'gpuerrors' has no attribute {name!r}")

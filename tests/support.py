@@ -15,15 +15,19 @@ COMMAND = [sys.executable, "-m", "gpuerrors"]
 LIBRARIES = [
     "cublas",
     "cudnn",
+    "cudss",
     "cufft",
+    "cufile",
     "curand",
     "cusolver",
     "cusparse",
+    "cutensor",
     "driver",
     "nccl",
     "nvjitlink",
     "nvml",
     "nvrtc",
+    "nvshmem",
     "runtime",
 ]
 needs_monitoring = pytest.mark.skipif(sys.version_info < (3, 12), reason="install() needs 3.12")
@@ -91,6 +95,10 @@ def installed(library):
     from cuda.pathfinder import load_nvidia_dynamic_lib
 
     return Path(load_nvidia_dynamic_lib(library).abs_path)
+
+
+def headers_of(library):
+    return installed(library).parent.parent / "include"
 
 
 def cudnn_without(part, folder):

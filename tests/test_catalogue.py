@@ -1,18 +1,25 @@
 import copy
 import json
 import pickle
+from typing import get_args
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from support import LIBRARIES, ROOT, installed
+from support import LIBRARIES, headers_of
 
 import gpuerrors
-from gpuerrors import _catalog
-from gpuerrors._native.loader import prototypes
+from gpuerrors import _registry
+from gpuerrors._core.error import KINDS
+from gpuerrors._model import conditions
 from tools import generate, headers
 
-HEADERS = json.loads((ROOT / "tools/statuses.json").read_text())["headers"]
+SPECS = generate.specs()
+HEADERS = [
+    {"library": library, "version": version, "statuses": statuses}
+    for library, spec in SPECS.items()
+    for version, statuses in spec["versions"].items()
+]
 RECOVERABLE = (gpuerrors.OutOfMemoryError, gpuerrors.NotSupportedError, gpuerrors.NotReadyError)
 INSTALLED = {
     "driver": "cudart",
@@ -26,7 +33,7 @@ INSTALLED = {
 
 
 def include_folder(library):
-    return installed(INSTALLED[library]).parent.parent / "include"
+    return headers_of(INSTALLED[library])
 
 
 @pytest.mark.parametrize("header", HEADERS, ids=lambda h: f"{h['library']}-{h['version']}")
@@ -73,7 +80,7 @@ def test_every_row_keeps_the_guarantees(library):
         if isinstance(error, gpuerrors.OutOfMemoryError):
             (argument,) = error.args
             assert "CUDA out of memory." in argument and error.hint not in argument
-    assert _catalog.library(library)._meanings.keys() <= errors.keys()
+    assert _registry.library(library).meanings.keys() <= errors.keys()
 
 
 @pytest.mark.parametrize("adapter", [gpuerrors.driver, gpuerrors.runtime])
@@ -135,7 +142,7 @@ def test_what_is_no_status_of_the_library_is_a_type_error(wrong):
 
 @pytest.mark.parametrize("library", INSTALLED)
 def test_the_tables_have_all_that_the_installed_headers_have(library):
-    found = headers.statuses(library, include_folder(library))
+    found = headers.statuses(SPECS[library], [include_folder(library)])
     assert len(found) >= 10
     assert (
         found.items()
@@ -143,14 +150,43 @@ def test_the_tables_have_all_that_the_installed_headers_have(library):
             name: int(code) for name, code in getattr(gpuerrors, library).Status.__members__.items()
         }.items()
     )
-    if library in headers.FUNCTION_HEADERS:
-        functions, _ = headers.functions(library, include_folder(library))
-        known = prototypes(library)["functions"]
-        assert all(known.get(name, prototype) == prototype for name, prototype in functions.items())
-        assert len(functions.keys() & known.keys()) > 50
 
 
 def test_the_generated_files_are_up_to_date():
     assert [
         path.name for path, text in generate.generated_files() if path.read_text() != text
     ] == []
+
+
+def test_cusparselt_shares_the_statuses_but_not_the_hints():
+    for status in filter(None, gpuerrors.cusparse.Status):
+        plain = gpuerrors.cusparse.from_status(status, "cusparseSpMM")
+        for error in (
+            gpuerrors.cusparse.from_status(status, "cusparseLtMatmul"),
+            gpuerrors.parse(f"{status.name} when calling `cusparseLtMatmul(&handle)`"),
+            gpuerrors.parse(f"nvmath.bindings.cusparseLt.cuSPARSELtError: status {status:d}"),
+        ):
+            assert (type(error), error.status) == (type(plain), status)
+            assert error.hint != plain.hint and "cuSPARSE " not in error.description
+
+
+def test_only_cublaslts_arch_mismatch_is_also_a_refusal():
+    error = gpuerrors.cublas.from_status(8, "cublasLtMatmul")
+    for twin in (error, pickle.loads(pickle.dumps(error)), gpuerrors.from_dict(error.to_dict())):
+        assert isinstance(twin, gpuerrors.ArchMismatchError) and twin.condition == "arch_mismatch"
+        assert isinstance(twin, gpuerrors.NotSupportedError)
+    assert not isinstance(gpuerrors.cublas.from_status(8), gpuerrors.NotSupportedError)
+
+
+def test_a_condition_is_its_string():
+    error = gpuerrors.cublas.from_status(3)
+    assert error.condition is gpuerrors.Condition.out_of_memory
+    assert (f"{error.condition}", repr(error.condition)) == ("out_of_memory", "'out_of_memory'")
+    assert json.dumps({error.condition: error.condition}) == '{"out_of_memory": "out_of_memory"}'
+    assert type(error.to_dict()["condition"]) is str
+    names = list(gpuerrors.Condition)
+    assert names == list(conditions.TRAITS)
+    assert (
+        names == list(get_args(conditions.AnyCondition)) == list(get_args(conditions.ConditionName))
+    )
+    assert set(names) == set(KINDS)

@@ -9,10 +9,10 @@ from support import FIXTURES
 
 from gpuerrors._core import fields
 from gpuerrors._core.error import kind_of
-from gpuerrors._diagnose import diagnose
-from gpuerrors._native.contexts import Context
-from gpuerrors._native.driver_log import Entry
-from gpuerrors._native.snapshot import Snapshot
+from gpuerrors._live.contexts import Context
+from gpuerrors._live.diagnosis import diagnose
+from gpuerrors._live.driver import Snapshot
+from gpuerrors._live.driver_log import Entry
 
 RECORDED = json.loads((FIXTURES / "decisions.json").read_text())
 

@@ -11,7 +11,7 @@ from test_diagnosis import RECORDED, recorded
 
 import gpuerrors
 from gpuerrors._core import build
-from gpuerrors._diagnose import diagnose
+from gpuerrors._live.diagnosis import diagnose
 
 PAGES = {
     path.stem: path.read_text() for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))

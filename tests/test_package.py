@@ -1,20 +1,28 @@
 import ast
 import enum
 import inspect
+import json
+import shutil
 
-from support import FIXTURES, LIBRARIES, ROOT, python
+import pytest
+from support import FIXTURES, LIBRARIES, ROOT, cli, python
 
 import gpuerrors
+from gpuerrors import _registry
 
+PACKAGE = ROOT / "gpuerrors"
 LAYERS = [
     "_model",
-    "_catalog",
+    "_registry",
     "_core",
-    "_native",
+    "_environment",
     "_recognise",
-    "_diagnose",
-    "_api",
+    "_frameworks",
+    "_live",
+    "_translate",
+    "_adapter",
     *LIBRARIES,
+    "_api",
     "testing",
     "_pytest",
     "_dump",
@@ -27,21 +35,63 @@ LAYERS = [
 ]
 
 
-def imported_layers(file):
-    for node in ast.walk(ast.parse(file.read_text())):
-        if isinstance(node, ast.ImportFrom | ast.Import):
-            for alias in node.names:
-                parts = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(".")
-                if parts[0] == "gpuerrors":
-                    yield [*parts, "__init__"][1]
+def sources():
+    for file in PACKAGE.rglob("*.py"):
+        yield (
+            file,
+            file.relative_to(PACKAGE).parts[0].removesuffix(".py"),
+            ast.parse(file.read_text()),
+        )
 
 
-def test_imports_go_one_way():
-    for file in (ROOT / "gpuerrors").rglob("*.py"):
-        layer = file.relative_to(ROOT / "gpuerrors").parts[0].removesuffix(".py")
-        assert [
-            each for each in imported_layers(file) if LAYERS.index(each) > LAYERS.index(layer)
-        ] == [], file
+def imported_layers(node):
+    if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test):
+        return
+    if isinstance(node, ast.ImportFrom | ast.Import):
+        for alias in node.names:
+            parts = f"{getattr(node, 'module', '')}.{alias.name}".strip(".").split(".")
+            if parts[0] == "gpuerrors":
+                yield [*parts, "__init__"][1]
+    for child in ast.iter_child_nodes(node):
+        yield from imported_layers(child)
+
+
+def test_imports_go_one_way_and_never_into_a_librarys_folder():
+    for file, layer, tree in sources():
+        imported = set(imported_layers(tree)) - {layer}
+        assert [each for each in imported if LAYERS.index(each) > LAYERS.index(layer)] == [], file
+        assert imported & set(LIBRARIES) <= ({"driver"} if layer == "runtime" else set()), file
+
+
+def test_no_code_outside_a_librarys_folder_branches_on_its_name():
+    for file, layer, tree in sources():
+        tests = (n for n in ast.walk(tree) if isinstance(n, ast.Compare | ast.MatchValue))
+        compared = {c.value for n in tests for c in ast.walk(n) if isinstance(c, ast.Constant)}
+        assert layer == "testing" or compared & set(LIBRARIES) <= {layer}, file
+
+
+def test_each_folder_is_a_public_library():
+    assert list(_registry.built_in_names()) == LIBRARIES
+    assert set(LIBRARIES) <= set(gpuerrors.__all__)
+
+
+@pytest.mark.parametrize(
+    "first", ["driver", "runtime", "nccl", "nvjitlink", "testing", "_api.guard"]
+)
+def test_any_part_can_be_imported_first(first):
+    code = f"import gpuerrors.{first}; print(gpuerrors.parse('CUDA error: out of memory').library)"
+    assert python(code) == "runtime\n"
+
+
+def test_a_library_is_added_by_adding_its_folder(tmp_path):
+    shutil.copytree(PACKAGE, tmp_path / "gpuerrors")
+    (added := tmp_path / "gpuerrors/cunew").mkdir()
+    for file in (PACKAGE / "cudss").glob("*.py"):
+        (added / file.name).write_text(
+            file.read_text().replace("cudss", "cunew").replace("CUDSS", "CUNEW")
+        )
+    child = cli("explain", "--json", "CUNEW_STATUS_ALLOC_FAILED", cwd=tmp_path)
+    assert json.loads(child.stdout)["matches"][0]["library"] == "cunew"
 
 
 def test_importing_and_failing_load_no_library_framework_or_command():
@@ -106,3 +156,8 @@ def test_no_other_name_looks_public():
             "load_ipython_extension",
             "unload_ipython_extension",
         }
+
+
+def test_nothing_public_returns_a_private_type():
+    made = (gpuerrors.guard(), gpuerrors.cufft.load(), gpuerrors.Error().condition)
+    assert [getattr(gpuerrors, type(each).__name__) for each in made] == list(map(type, made))

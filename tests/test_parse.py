@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 import gpuerrors
 from gpuerrors import testing
-from gpuerrors._recognise.rules import BY_PHRASE
+from gpuerrors._recognise.rules import by_phrase
 
 WORDS = [
-    *BY_PHRASE,
+    *by_phrase(),
     "CUDA error",
     "CUDNN_STATUS_BAD_PARAM",
     "Xid ",

@@ -7,7 +7,7 @@ import pytest
 import gpuerrors
 from gpuerrors._recognise import strings
 from gpuerrors._recognise.page import Page
-from gpuerrors._recognise.rules import BY_PHRASE, RULES
+from gpuerrors._recognise.rules import all_rules, by_phrase
 
 # fmt: off
 # status: the messages that report it, by name, in words or by number
@@ -71,7 +71,7 @@ CONDITIONS = {
         "failed to allocate CUDA0 buffer of size 900",
         "Not enough allocatable device memory",
         "No available memory for the cache blocks.",
-        "CUTENSOR_STATUS_ALLOC_FAILED",
+        "CUSTATEVEC_STATUS_ALLOC_FAILED",
     ],
     "device_assert": [
         "k.cu:4: pick: block: [0,0,0], thread: [3,0,0] Assertion `i < n` failed.",
@@ -163,7 +163,7 @@ CONDITIONS = {
     "not_supported": [
         "GET was unable to find an engine to execute this computation",
         "Provided device doesn't support required NVENC features",
-        "CUTENSOR_STATUS_NOT_SUPPORTED",
+        "CUTENSORNET_STATUS_NOT_SUPPORTED",
     ],
     "invalid_argument": [
         "** On entry to GEMM_EX parameter number 9 had an illegal value",
@@ -264,13 +264,13 @@ def test_every_rule_has_an_input() -> None:
     pages = [Page(text) for text, _ in rows(CONDITIONS) + rows(STATUSES)]
     used = {
         rule
-        for phrase, rules in BY_PHRASE.items()
+        for phrase, rules in by_phrase().items()
         for page in pages
         if phrase in page.lower
         for rule in rules
         if rule.applies(page, page.lower.index(phrase))
     }
-    assert [rule.phrases for rule in RULES if rule not in used] == []
+    assert [rule.phrases for rule in all_rules() if rule not in used] == []
 
 
 def test_healthy_lines_have_no_phrase() -> None:
@@ -280,7 +280,7 @@ def test_healthy_lines_have_no_phrase() -> None:
         "step 10 | loss 2.5 | grad norm 0.9 | cuda:0 memory allocated 31 gib | error rate 0.1\n"
         "capturing cuda graph shapes: 100%"
     )
-    assert [phrase for phrase in {*BY_PHRASE, *strings.phrases()} if phrase in healthy] == []
+    assert [phrase for phrase in {*by_phrase(), *strings.phrases()} if phrase in healthy] == []
 
 
 @pytest.mark.parametrize(

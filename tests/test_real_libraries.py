@@ -2,13 +2,14 @@
 
 import ctypes
 from ctypes import byref, c_int, c_void_p
+from importlib import import_module
 
 import pynvml
 import pytest
 from cuda.bindings import driver, nvjitlink, nvrtc, runtime
 from cuda.core import Program, ProgramOptions
 from cuda.pathfinder import load_nvidia_dynamic_lib
-from support import cudnn_without, installed, python
+from support import cudnn_without, installed, python, through_guard
 
 import gpuerrors
 
@@ -180,6 +181,38 @@ def test_real_exceptions_of_cuda_core_pathfinder_and_pynvml():
     assert isinstance(error, gpuerrors.NotSupportedError) and isinstance(
         error, pynvml.NVMLError_NotSupported
     )
+
+
+@pytest.mark.parametrize(
+    ("module", "name", "code", "library", "condition"),
+    [
+        ("nvmath.bindings.cutensor", "cuTENSORError", 15, "cutensor", "not_supported"),
+        ("nvmath.bindings.cutensorMp", "cuTENSORMpError", 3, "cutensor", "out_of_memory"),
+        ("nvmath.bindings.cudss", "cuDSSError", 2, "cudss", "out_of_memory"),
+        ("nvmath.bindings.nvshmem", "NvshmemError", 4, "nvshmem", "invalid_argument"),
+        ("nvmath.bindings.cusparseLt", "cuSPARSELtError", 10, "cusparse", "not_supported"),
+        ("cuda.bindings.cufile", "cuFileError", 5020, "cufile", "invalid_argument"),
+    ],
+)
+def test_the_bindings_own_exceptions(module, name, code, library, condition):
+    original = getattr(import_module(module), name)(code)
+    error = through_guard(original)
+    assert isinstance(error, type(original)) and isinstance(
+        error, getattr(gpuerrors, library).StatusError
+    )
+    assert (error.info.code, error.condition) == (code, condition) and "CSR" not in error.hint
+
+
+def test_the_bindings_own_enums():
+    from cuda.bindings import cufile
+    from nvmath.bindings import cudss, cutensor, nvshmem
+
+    for theirs in (cudss.Status, cutensor.Status, nvshmem.Status, cufile.OpError):
+        for status in theirs:
+            if status and not status.name.endswith(("SENTINEL", "MAX_ERROR")):
+                assert failure(gpuerrors.check, status).status.name.endswith(status.name)
+    with pytest.raises(TypeError):
+        gpuerrors.check(cufile.Status.PENDING)
 
 
 def test_the_demo():

@@ -11,8 +11,8 @@ from support import framework_class, needs_monitoring, through_guard
 
 import gpuerrors
 from gpuerrors import testing
-from gpuerrors._api import imitations
 from gpuerrors._core import build
+from gpuerrors.testing import _imitations as imitations
 
 OOM = "CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"
 BAD = "cuDNN error: CUDNN_STATUS_BAD_PARAM"

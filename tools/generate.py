@@ -1,7 +1,7 @@
 """Writes the status numbers and the status reference; merges new headers in first, if given.
 
 python -m tools.generate
-python -m tools.generate --add cudnn 9.29.0 path/to/include
+python -m tools.generate --add cudnn 9.29.0 path/to/include path/to/runtime/include
 """
 
 import argparse
@@ -13,52 +13,71 @@ from typing import Any
 from tools import headers, reference
 
 ROOT = Path(__file__).parent.parent
-STATUSES = ROOT / "tools" / "statuses.json"
-PROTOTYPES = ROOT / "gpuerrors" / "_native" / "prototypes"
-NUMBERS = ROOT / "gpuerrors" / "_catalog" / "numbers"
+PACKAGE = ROOT / "gpuerrors"
+_BY_VERSION = ("constants", "structs")
 
 
 def _save(path: Path, data: Any) -> None:
     path.write_text(json.dumps(data, indent=1) + "\n")
 
 
-def add_statuses(library: str, version: str, include: Path) -> None:
-    found = headers.statuses(library, include)
-    if not found:
-        raise SystemExit(f"{include} has no status header of {library}")
-    data = json.loads(STATUSES.read_text())
-    entry: dict[str, Any] = {"library": library, "version": version, "statuses": found}
-    others = [e for e in data["headers"] if (e["library"], e["version"]) != (library, version)]
-    data["headers"] = sorted(
-        [*others, entry], key=lambda e: (e["library"], [int(n) for n in e["version"].split(".")])
-    )
-    _save(STATUSES, data)
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]
 
 
-def add_functions(library: str, include: Path) -> None:
-    path = PROTOTYPES / f"{library}.json"
-    data = json.loads(path.read_text()) if path.exists() else {"functions": {}, "aliases": {}}
-    prototypes, aliases = headers.functions(library, include)
-    for name, prototype in prototypes.items():
-        if data["functions"].setdefault(name, prototype) != prototype:
-            raise SystemExit(f"{name} was ({data['functions'][name]}) and is now ({prototype})")
-    data["aliases"].update(aliases)
-    _save(path, {part: dict(sorted(names.items())) for part, names in data.items()})
+def specs() -> dict[str, headers.Spec]:
+    files = sorted(PACKAGE.glob("*/headers.json"))
+    return {file.parent.name: json.loads(file.read_text()) for file in files}
 
 
-def numbers_module(library: str, data: dict[str, Any]) -> str:
-    versions = [entry for entry in data["headers"] if entry["library"] == library]
+def add(library: str, version: str, includes: list[Path]) -> None:
+    spec = specs()[library]
+    if not (found := headers.statuses(spec, includes)):
+        raise SystemExit(f"no status header of {library} is in {', '.join(map(str, includes))}")
+    versions = spec["versions"] | {version: found}
+    spec["versions"] = {each: versions[each] for each in sorted(versions, key=_numbers)}
+    _save(PACKAGE / library / "headers.json", spec)
+    if "function_headers" in spec:
+        _add_declarations(library, _numbers(version)[0], headers.declarations(spec, includes))
+
+
+def _add_declarations(library: str, major: int, found: dict[str, dict[str, Any]]) -> None:
+    """The file holds the newest major version's values, and under `older` those that differ."""
+    path = PACKAGE / library / "declarations.json"
+    data: dict[str, Any] = {"major": major, "older": {}, **{part: {} for part in found}}
+    data |= json.loads(path.read_text()) if path.exists() else {}
+    for name, prototype in found["functions"].items():
+        known = data["functions"].setdefault(name, prototype)
+        if known.replace("const_p", "void_p") != prototype.replace("const_p", "void_p"):
+            raise SystemExit(f"{name} was ({known}) and is now ({prototype})")
+        kinds = zip(known.split(), prototype.split(), strict=True)
+        data["functions"][name] = " ".join(min(pair) for pair in kinds)  # const in any version
+    data["aliases"] |= found["aliases"]
+    for part in _BY_VERSION:
+        for name, value in found[part].items():
+            if (known := data[part].setdefault(name, value)) == value:
+                continue
+            if major < data["major"]:
+                data["older"].setdefault(str(major), {}).setdefault(part, {})[name] = value
+                continue
+            for earlier in {str(data["major"]), *data["older"]} if major > data["major"] else ():
+                data["older"].setdefault(earlier, {}).setdefault(part, {}).setdefault(name, known)
+            data[part][name] = value
+    data["major"] = max(major, data["major"])
+    _save(path, data | {part: dict(sorted(data[part].items())) for part in found})
+
+
+def numbers_module(library: str, spec: headers.Spec) -> str:
     # Newest first, so that a number's current name is the member and older ones are aliases.
     newest: dict[str, int] = {}
     old: dict[int, str] = {}
-    for entry in reversed(versions):
-        for name, number in entry["statuses"].items():
+    for statuses in reversed(spec["versions"].values()):
+        for name, number in statuses.items():
             newest.setdefault(name, number)
             if number not in newest.values():
                 old.setdefault(number, name)
-    strings = data["strings"].get(library, {})
     lines = [
-        f"# Generated by tools/generate.py from {', '.join(e['version'] for e in versions)}.",
+        f"# Generated by tools/generate.py from {', '.join(spec['versions'])}.",
         "# fmt: off",
         "from enum import IntEnum",
         "\n\nclass Status(IntEnum):",
@@ -68,7 +87,7 @@ def numbers_module(library: str, data: dict[str, Any]) -> str:
         *(f'    {number}: "{name}",' for number, name in old.items()),
         "}",
         "\nSTRINGS: dict[int, str] = {",
-        *(f"    {number}: {json.dumps(text)}," for number, text in strings.items()),
+        *(f"    {number}: {json.dumps(text)}," for number, text in spec["strings"].items()),
         "}",
     ]
     return "\n".join(lines) + "\n"
@@ -76,21 +95,18 @@ def numbers_module(library: str, data: dict[str, Any]) -> str:
 
 def generated_files() -> Iterator[tuple[Path, str]]:
     """Lazy, because the reference imports the numbers that are written before it."""
-    data = json.loads(STATUSES.read_text())
-    for library in headers.STATUS_HEADERS:
-        yield NUMBERS / f"{library}.py", numbers_module(library, data)
+    for library, spec in specs().items():
+        yield PACKAGE / library / "_numbers.py", numbers_module(library, spec)
     yield ROOT / "docs" / "statuses.md", reference.page()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--add", nargs=3, metavar=("LIBRARY", "VERSION", "INCLUDE"))
+    parser.add_argument("--add", nargs="+", metavar="LIBRARY VERSION INCLUDE")
     added = parser.parse_args().add
     if added:
-        library, version, include = added
-        add_statuses(library, version, Path(include))
-        if library in headers.FUNCTION_HEADERS:
-            add_functions(library, Path(include))
+        library, version, *includes = added
+        add(library, version, list(map(Path, includes)))
     for path, text in generated_files():
         path.write_text(text)
 

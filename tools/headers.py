@@ -1,34 +1,21 @@
-"""Reads statuses, function prototypes and aliases out of NVIDIA's C headers."""
+"""Reads statuses, prototypes, constants and structs out of NVIDIA's C headers.
+
+Each library's headers.json says which files hold what.
+"""
 
 import re
+import subprocess
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-# library: (the headers that may declare its statuses, the name of success)
-STATUS_HEADERS = {
-    "driver": (["cuda.h"], "CUDA_SUCCESS"),
-    "runtime": (["driver_types.h"], "cudaSuccess"),
-    "cudnn": (["cudnn_graph.h", "cudnn_ops_infer.h"], "CUDNN_STATUS_SUCCESS"),
-    "cublas": (["cublas_api.h"], "CUBLAS_STATUS_SUCCESS"),
-    "cufft": (["cufft.h"], "CUFFT_SUCCESS"),
-    "nvrtc": (["nvrtc.h"], "NVRTC_SUCCESS"),
-    "nvjitlink": (["nvJitLink.h"], "NVJITLINK_SUCCESS"),
-    "cusolver": (["cusolver_common.h"], "CUSOLVER_STATUS_SUCCESS"),
-    "cusparse": (["cusparse.h"], "CUSPARSE_STATUS_SUCCESS"),
-    "curand": (["curand.h"], "CURAND_STATUS_SUCCESS"),
-    "nccl": (["nccl.h"], "ncclSuccess"),
-    "nvml": (["nvml.h"], "NVML_SUCCESS"),
-}
+Spec = dict[str, Any]
 
-# library: (the headers that declare its functions, its status type)
-FUNCTION_HEADERS = {
-    "cudnn": (["cudnn*.h"], "cudnnStatus_t"),
-    "cublas": (["cublas_api.h", "cublas_v2.h", "cublasLt.h", "cublasXt.h"], "cublasStatus_t"),
-    "cufft": (["cufft.h", "cufftXt.h", "cudalibxt.h"], "cufftResult"),
-}
-
+_SHARED_HEADER = "library_types.h"  # the runtime's, with the data types that every library takes
 _SCALARS = {
     "void": "void",
     "bool": "bool",
+    "char": "char",
     "int": "int",
     "int32_t": "int",
     "unsigned": "uint",
@@ -43,18 +30,17 @@ _SCALARS = {
     "float": "float",
     "double": "double",
     # Declared in the runtime's headers.
-    "cudaDataType": "int",
     "cudaDataType_t": "int",
-    "cudaEmulationMantissaControl": "int",
-    "cudaEmulationSpecialValuesSupport": "int",
-    "libraryPropertyType": "int",
     "cudaGraph_t": "void_p",
     "cudaStream_t": "void_p",
 }
+_COMPLEX = {"cuComplex": "x:float y:float", "cuDoubleComplex": "x:double y:double"}
 
 
-def _read(include: Path, patterns: list[str]) -> str:
-    files = [file for pattern in patterns for file in sorted(include.glob(pattern))]
+def _read(includes: list[Path], patterns: list[str]) -> str:
+    files = [
+        file for pattern in patterns for each in includes for file in sorted(each.glob(pattern))
+    ]
     text = "\n".join(file.read_text(encoding="latin-1") for file in files)
     return re.sub(r"/\*.*?\*/|//[^\n]*|\\\n", " ", text, flags=re.S)
 
@@ -63,58 +49,119 @@ def _without_directives(text: str) -> str:
     return re.sub(r"^\s*#.*", "", text, flags=re.M)
 
 
-def statuses(library: str, include: Path) -> dict[str, int]:
-    """The library's status names and numbers; empty if its header is not in `include`."""
-    patterns, success = STATUS_HEADERS[library]
-    body = re.search(rf"\{{\s*({success}\b[^}}]*)\}}", _read(include, patterns))
-    if body is None:
-        return {}
+def _expanded(text: str) -> str:
+    """Some statuses are made by macros."""
+    alone = re.sub(r"^\s*#\s*(?:include|error).*", "", text, flags=re.M)
+    command = ["cc", "-E", "-P", "-w", "-x", "c", "-"]
+    return subprocess.run(command, input=alone, capture_output=True, text=True, check=True).stdout
+
+
+def _value(expression: str, known: dict[str, int]) -> int | None:
+    """Of integer arithmetic, which Python spells as C does, but for the suffixes."""
+    plain = re.sub(r"\b(0x[\da-fA-F]+|\d+)[uUlL]+\b", r"\1", expression)
+    plain = re.sub(r"\b[A-Za-z_]\w*", lambda name: str(known.get(name[0], "?")), plain)
+    is_arithmetic = re.fullmatch(r"(?:[\s()+*|<-]|\b(?:0x[\da-fA-F]+|\d+)\b)+", plain)
+    return int(eval(plain.strip(), {"__builtins__": {}})) if is_arithmetic else None
+
+
+def _members(body: str, known: dict[str, int]) -> dict[str, int]:
     found: dict[str, int] = {}
-    number = -1
-    for member in _without_directives(body[1]).split(","):
+    number: int | None = -1
+    for member in _without_directives(body).split(","):
         name, _, value = (part.strip() for part in member.partition("="))
         if name:
-            number = found[value] if value in found else int(value, 0) if value else number + 1
-            found[name.split()[0]] = number
-    found.pop("cudaErrorApiFailureBase", None)  # an offset that is never returned
+            number = (
+                _value(value, known | found) if value else None if number is None else number + 1
+            )
+            found |= {} if number is None else {name.split()[0]: number}
     return found
 
 
-def _types(text: str) -> dict[str, str]:
+def statuses(spec: Spec, includes: list[Path]) -> dict[str, int]:
+    """The library's status names and numbers; empty if its header is not there."""
+    text = _expanded(_read(includes, spec["status_headers"]))
+    body = re.search(rf"\{{\s*({spec['success']}\b[^}}]*)\}}", text)
+    found = _members(body[1], {}) if body else {}
+    return {name: code for name, code in found.items() if name not in spec.get("not_statuses", ())}
+
+
+def declarations(spec: Spec, includes: list[Path]) -> dict[str, dict[str, Any]]:
+    text = _read(includes, [_SHARED_HEADER, *spec["function_headers"]])
+    code, constants = _without_directives(text), _constants(text)
+    types = _types(code)
+    functions = dict(_functions(code, types, spec["status_type"]))
+    defines = re.findall(r"^\s*#\s*define\s+(\w+)\s+(\w+)\s*$", text, flags=re.M)
+    return {
+        "functions": functions,
+        "aliases": {alias: name for alias, name in defines if name in functions},
+        "constants": constants,
+        "structs": _structs(code, types, constants),
+    }
+
+
+def _constants(text: str) -> dict[str, int]:
+    """Enum members and integer #defines, but not the header's own version."""
+    found: dict[str, int] = {}
+    for name, value in re.findall(r"^\s*#\s*define\s+([A-Z]\w+)[ \t]+(\S.*)", text, flags=re.M):
+        is_version = re.search(r"_(?:VER_|VERSION$|MAJOR|MINOR|PATCHLEVEL)|_H_?$", name)
+        if not is_version and (number := _value(value, found)) is not None:
+            found[name] = number
+    for body in re.findall(r"\benum\b[^{;()]*\{([^}]*)\}", text):
+        found |= _members(body, found)
+    return found
+
+
+def _types(code: str) -> dict[str, str]:
     types = dict(_SCALARS)
-    for name in re.findall(r"typedef\s+enum[^{;]*\{[^}]*\}\s*(\w+)", text):
+    for name in re.findall(r"typedef\s+enum(?:[^{;]*\{[^}]*\}|\s+\w+\s)\s*(\w+)", code):
         types[name] = "int"
-    for name in re.findall(r"\}\s*(\w+)\s*;", text):
+    for name in re.findall(r"\}\s*(\w+)\s*;", code):
         types.setdefault(name, "struct")
-    for name in re.findall(r"typedef[^;{(]*\(\s*\*\s*(\w+)", text):
+    for name in re.findall(r"typedef[^;{(]*\(\s*\*\s*(\w+)", code):
         types[name] = "void_p"
-    for base, name in re.findall(r"typedef\s+([\w\s*]+?)\b(\w+)\s*(?:\w+_DEPRECATED)?;", text):
+    for base, name in re.findall(r"typedef\s+([\w\s*]+?)\b(\w+)\s*(?:\w+_DEPRECATED)?;", code):
         if "*" in base or base.strip() in types:
             types[name] = "void_p" if "*" in base else types[base.strip()]
     return types
 
 
+def _structs(code: str, types: dict[str, str], constants: dict[str, int]) -> dict[str, str]:
+    """Each as `member:type ...`, where an array's type is `type*length`."""
+    named = dict(re.findall(r"typedef\s+struct\s+(\w+)\s+(\w+)\s*;", code))
+    structs = {name: members for name, members in _COMPLEX.items() if name in code}
+    for tag, body, name in re.findall(r"\bstruct\s*(\w*)\s*\{([^{}]*)\}\s*(\w*)[^;]*;", code):
+        members = []
+        for declaration in filter(str.strip, body.split(";")):
+            parts = re.fullmatch(r"\s*(.*?)(\w+)\s*(?:\[(.+)\])?\s*", declaration, re.S)
+            assert parts, declaration
+            base = " ".join(parts[1].split())
+            kind = "void_p" if "*" in base else base if base in structs else types[base]
+            members.append(
+                f"{parts[2]}:{kind}" + (f"*{_value(parts[3], constants)}" if parts[3] else "")
+            )
+        if not any(":struct" in member for member in members):  # a union, in retired functions
+            structs[name or named[tag]] = " ".join(members)
+    for base, name in re.findall(r"typedef\s+(\w+)\s+(\w+)\s*;", code):
+        structs |= {name: structs[base]} if base in structs else {}
+    return structs
+
+
 def _parameter_type(declaration: str, types: dict[str, str]) -> str:
     if "*" in declaration or "[" in declaration:
-        return "void_p"
+        # What decides is the const that stands last before the outermost pointer.
+        levels = re.sub(r"\[.*", "*", declaration, flags=re.S).split("*")
+        return "const_p" if "const" in levels[-2].split() else "void_p"
     words = [word for word in declaration.split() if word != "const"]
     # A KeyError here is a type that _SCALARS must learn: guessing could truncate it.
     return types.get(" ".join(words)) or types[" ".join(words[:-1])]
 
 
-def functions(library: str, include: Path) -> tuple[dict[str, str], dict[str, str]]:
-    """Prototypes, as `result parameter...` in ctypes' type names, and `#define` aliases."""
-    patterns, status_type = FUNCTION_HEADERS[library]
-    text = _read(include, patterns)
-    code = _without_directives(text)
-    types = _types(code)
+def _functions(code: str, types: dict[str, str], status_type: str) -> Iterator[tuple[str, str]]:
+    """Each prototype as `result parameter...`, in ctypes' type names."""
     results = {**types, status_type: "status"}
-    prototypes = {}
-    declaration = r"(\w+)\s*(\*?)\s*(?:CUDNNWINAPI|CUBLASWINAPI|CUFFTAPI)\s+(\w+)\s*\(([^)]*)\)\s*;"
+    declaration = r"(\w+)\s*(\*?)\s*CU[A-Z]+API\s+(\w+)\s*\(([^)]*)\)\s*;"
     for result, pointer, name, parameters in re.findall(declaration, code):
         taken = [_parameter_type(p, types) for p in parameters.split(",") if p.strip()]
         returned = "char_p" if (result, pointer) == ("char", "*") else results[result]
         if "struct" not in taken:  # by value, as a few retired functions of cuDNN 8 take one
-            prototypes[name] = " ".join([returned, *(kind for kind in taken if kind != "void")])
-    defines = re.findall(r"^\s*#\s*define\s+(\w+)\s+(\w+)\s*$", text, flags=re.M)
-    return prototypes, {alias: name for alias, name in defines if name in prototypes}
+            yield name, " ".join([returned, *(kind for kind in taken if kind != "void")])

@@ -6,6 +6,7 @@ import sys
 from importlib.metadata import version
 from json import dumps
 from pathlib import Path
+from typing import Any
 
 import gpuerrors
 from gpuerrors import testing
@@ -25,6 +26,8 @@ def errors() -> dict[str, gpuerrors.Error]:
     assert old_number is not None
     chained.add_suppressed(old_number)
     chained.add_suppressed(KeyError("plan"))
+    plain: dict[str, Any] = dict.fromkeys(("code", "device", "rank", "requested", "free"), 7)
+    plain |= {name: name for name in ("host", "field", "kernel", "assertion", "symbol", "hint")}
     every_field = gpuerrors.SymbolLoadError(
         "every field",
         status=gpuerrors.cublas.Status(7),
@@ -33,8 +36,8 @@ def errors() -> dict[str, gpuerrors.Error]:
         diagnostics=[gpuerrors.Diagnostic("k.cu", 1, 2, "error", "bad", "x;")],
         attempts=[gpuerrors.Attempt("libx.so", "absent")],
         time=1.5,
-        **dict.fromkeys(("code", "device", "rank", "requested", "free", "total"), 7),
-        **{name: name for name in ("host", "field", "kernel", "assertion", "symbol", "hint")},
+        total=7,
+        **plain,
     )
     remote = testing.failure("device_assert", "torch").with_traceback(None)
     return {"chained": chained, "fields": every_field, "framework": gpuerrors.wrap(remote)}

@@ -1,1 +1,1 @@
-"""The public functions: they join recognising, diagnosing and raising."""
+"""The public verbs."""

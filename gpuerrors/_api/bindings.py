@@ -7,12 +7,12 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
-from gpuerrors import _catalog
-from gpuerrors._api import jit_logs
-from gpuerrors._api.adapter import library_of, live_error
-from gpuerrors._api.into import Into, validated
-from gpuerrors._api.translate import Unchanged, amend, replacement
+from gpuerrors import _registry
+from gpuerrors._core.particulars import Completion
 from gpuerrors._model import Info, changed
+from gpuerrors._translate.failed_call import live_error
+from gpuerrors._translate.into import Into, validated
+from gpuerrors._translate.translation import Unchanged, amend, replacement
 
 _UNSEEN = object()  # unlike None, nothing that a caller can pass
 _successes: dict[type, object] = {}  # each status type's success, once it has been seen
@@ -23,12 +23,13 @@ _driver_success: object = _UNSEEN
 def status_in(result: object) -> Any:
     """The status that `result` is or starts with; None if it is anything else."""
     status = result[0] if isinstance(result, tuple) and result else result
-    return status if isinstance(status, int) and library_of(status) else None
+    return status if isinstance(status, int) and _registry.owner_of(status) else None
 
 
 def _failure(result: object, function: str | None, operation: str | None) -> Info | None:
     status = status_in(result)
-    if status is None:
+    library = _registry.owner_of(status)
+    if library is None:
         raise TypeError(
             f"expected a status enum, or a tuple that starts with one, not {result!r:.80}; "
             "a plain number goes to its library's own check, such as gpuerrors.cublas.check"
@@ -36,10 +37,9 @@ def _failure(result: object, function: str | None, operation: str | None) -> Inf
     if not status:
         global _driver_success
         _successes[type(status)] = status
-        if type(status).__name__ == "CUresult":
+        if library is _registry.driver():
             _driver_success = status
         return None
-    library = _catalog.library(library_of(status) or "")
     return library.info(code=int(status), function=function, operation=operation)
 
 
@@ -101,24 +101,25 @@ def checked(module: ModuleType, *, into: Into | None = None) -> Any:
 def _checked_function(
     module: ModuleType, name: str, function: Callable[..., Any], into: Into
 ) -> Any:
-    appends_to_log = module.__name__.endswith("nvjitlink") and name in jit_logs.LOGGED_LINKER_CALLS
+    owners = _registry.by_word().get(module.__name__.rpartition(".")[2].lower())
+    watch = owners[0].particulars.watch_call if owners else None
 
-    def completed(info: Info, arguments: list[Any], logged: str) -> Info:
+    def completed(info: Info, with_log: Completion | None) -> Info:
         info = changed(info, function=name)
         with suppress(Exception):
-            return jit_logs.with_log(info, module, arguments, logged)
+            return with_log(info) if with_log else info
         return info
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
-        logged, start = "", time.time()
-        if appends_to_log:
+        with_log, start = None, time.time()
+        if watch:
             with suppress(Exception):
-                logged = jit_logs.linker_log(module, args[0])
+                with_log = watch(module, name, [*args, *kwargs.values()])
         try:
             result = function(*args, **kwargs)
         except Exception as exc:  # the newer modules raise, and any may fail to load its library
-            amend(exc, lambda info: completed(info, [*args, *kwargs.values()], logged))
+            amend(exc, lambda info: completed(info, with_log))
             error = replacement(exc, None, into)
             if error is None:
                 raise
@@ -130,7 +131,7 @@ def _checked_function(
             if status_in(result) is None:
                 return result
             if info := _failure(result, name, None):
-                raise live_error(completed(info, [*args, *kwargs.values()], logged), into, start)
+                raise live_error(completed(info, with_log), into, start)
         return _values(result)
 
     return call

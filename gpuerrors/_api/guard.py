@@ -6,15 +6,17 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from types import MappingProxyType, TracebackType
 from typing import Any, TypeVar, cast
 
-from gpuerrors._api.into import Into, validated
-from gpuerrors._api.sync import wait_for_device
-from gpuerrors._api.translate import Unchanged, replacement
+from gpuerrors._translate.into import Into, validated
+from gpuerrors._translate.sync import wait_for_device
+from gpuerrors._translate.translation import Unchanged, replacement
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class _Guard:
-    """Keeps no state about a block, so one instance serves nested blocks and all threads."""
+class Guard:
+    """What `guard` returns. One instance serves nested blocks and all threads."""
+
+    __module__ = "gpuerrors"
 
     # No __init__, which would double the cost of a plain `with guard():`.
     _operation: str | None = None
@@ -50,25 +52,25 @@ class _Guard:
         return cast(F, functools.wraps(function)(wrapper))
 
 
-def guard(operation: str | None = None, *, sync: bool = False, into: Into | None = None) -> _Guard:
+def guard(operation: str | None = None, *, sync: bool = False, into: Into | None = None) -> Guard:
     """Translates GPU failures that leave a `with` block or a decorated function.
 
     `operation` labels them. `sync=True` waits for the device at the end, so that an asynchronous
     fault is raised by the block that caused it. `into` maps our classes to the caller's own.
     """
     if operation is None and into is None and not sync:
-        return _Guard()  # not a shared one, which torch.compile could not enter
+        return Guard()  # not a shared one, which torch.compile could not enter
     if operation is not None and not isinstance(operation, str):
         raise TypeError("guard's operation is a str; as a decorator, write @guard()")
-    block = _Guard()
+    block = Guard()
     block._operation, block._sync, block._into = operation, sync, validated(into) if into else {}
     return block
 
 
-def _function(block: _Guard, function: Callable[..., Any]) -> Callable[..., Any]:
+def _function(block: Guard, function: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(*args: Any, **kwargs: Any) -> Any:
         # Made here, since torch.compile can only enter what was made in the code that it traces.
-        inner = _Guard()
+        inner = Guard()
         inner._operation, inner._sync, inner._into = block._operation, block._sync, block._into
         with inner:
             return function(*args, **kwargs)
@@ -76,7 +78,7 @@ def _function(block: _Guard, function: Callable[..., Any]) -> Callable[..., Any]
     return guarded
 
 
-def _generator(block: _Guard, function: Callable[..., Any]) -> Callable[..., Any]:
+def _generator(block: Guard, function: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         with block:
             return (yield from function(*args, **kwargs))
@@ -84,7 +86,7 @@ def _generator(block: _Guard, function: Callable[..., Any]) -> Callable[..., Any
     return guarded
 
 
-def _coroutine(block: _Guard, function: Callable[..., Any]) -> Callable[..., Any]:
+def _coroutine(block: Guard, function: Callable[..., Any]) -> Callable[..., Any]:
     async def guarded(*args: Any, **kwargs: Any) -> Any:
         with block:
             return await function(*args, **kwargs)
@@ -92,7 +94,7 @@ def _coroutine(block: _Guard, function: Callable[..., Any]) -> Callable[..., Any
     return guarded
 
 
-def _async_generator(block: _Guard, function: Callable[..., Any]) -> Callable[..., Any]:
+def _async_generator(block: Guard, function: Callable[..., Any]) -> Callable[..., Any]:
     # There is no `yield from` here, so sending, throwing and closing are passed on by hand.
     async def guarded(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         with block:

@@ -2,13 +2,13 @@
 
 import attrs
 
-from gpuerrors import _catalog
-from gpuerrors._api import live
+from gpuerrors import _registry
 from gpuerrors._core import build
 from gpuerrors._core.error import Error
-from gpuerrors._diagnose import is_dead
+from gpuerrors._live import driver
+from gpuerrors._live.diagnosis import is_dead
+from gpuerrors._live.examine import note_repeat, stamp
 from gpuerrors._model import as_sticky
-from gpuerrors._native import contexts
 
 
 @attrs.frozen
@@ -39,18 +39,13 @@ def health(device: int | None = None) -> Health:
 
 
 def _health(device: int | None) -> Health:
-    found = live.simulated[-1:]
-    if not found:
-        started = contexts.is_started()
-        if not started:
-            return Health("unknown" if started is None else "unused")
-        found = contexts.ask_current(contexts.probe) + contexts.ask_primaries(contexts.probe)
+    found = driver.current.probe_all()
+    if found is None:
+        return Health("unknown")
     found = [context for context in found if device in (None, context.device)]
     for context in filter(is_dead, found):
-        info = as_sticky(
-            _catalog.library("driver").info(code=context.status, device=context.device)
-        )
-        return Health("dead", build.new_error(live.note_repeat(live.stamp(info), (context,), None)))
+        info = as_sticky(_registry.driver().info(code=context.status, device=context.device))
+        return Health("dead", build.new_error(note_repeat(stamp(info), (context,), None)))
     if any(context.status for context in found):
         return Health("unknown")
     return Health("ok" if found else "unused")

@@ -6,8 +6,8 @@ import threading
 from types import CodeType
 from typing import Any
 
-from gpuerrors._api.translate import Unchanged, replacement
-from gpuerrors._recognise.exception import may_be_gpu_failure
+from gpuerrors._translate.exception import may_be_gpu_failure
+from gpuerrors._translate.translation import Unchanged, replacement
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
 _NAME = "gpuerrors"

@@ -4,9 +4,9 @@ import sys
 from typing import Any
 
 from gpuerrors._api.health import health
-from gpuerrors._api.origin import is_local
 from gpuerrors._api.translate import translate
 from gpuerrors._core import record, render
+from gpuerrors._translate.origin import is_local
 
 _RESTART = "Restart the kernel: this process's CUDA context is dead, and every GPU call will fail."
 

@@ -7,13 +7,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from gpuerrors._api import rank
+from gpuerrors import _registry
 from gpuerrors._api.guard import guard
 from gpuerrors._api.health import health
 from gpuerrors._api.translate import translate
 from gpuerrors._core import chain
 from gpuerrors._core.error import Error
 from gpuerrors._core.tree import OutOfMemoryError
+from gpuerrors._live import rank
 
 T = TypeVar("T")
 
@@ -76,10 +77,6 @@ def _release_frames(error: Error, spare: BaseException | None, *, keep_traceback
 def _return_memory() -> None:
     """To the driver, since cuBLAS and cuDNN cannot draw on a framework's cache."""
     gc.collect()
-    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
-    with suppress(Exception):
-        if torch and torch.cuda.is_initialized():
-            torch.cuda.empty_cache()
-    with suppress(Exception):
-        if cupy:
-            cupy.get_default_memory_pool().free_all_blocks()
+    for framework in _registry.frameworks():
+        with suppress(Exception):
+            framework.empty_cache()

@@ -7,7 +7,8 @@ import attrs
 
 from gpuerrors._cli.screen import Screen, as_json
 from gpuerrors._core.render import size
-from gpuerrors._doctor.checks import Component, Examination, examine
+from gpuerrors._doctor.checks import Examination, examine
+from gpuerrors._environment.components import Component
 
 
 def _data(component: Component) -> dict[str, Any]:

@@ -4,58 +4,52 @@ import argparse
 import difflib
 import re
 import sys
-from functools import cache
 
-from gpuerrors import _catalog
-from gpuerrors._catalog.meanings import xid
+from gpuerrors import _registry
 from gpuerrors._cli.screen import Screen, as_json, complain
 from gpuerrors._core import build, render
+from gpuerrors._core.catalogue import Catalogue
 from gpuerrors._core.error import KINDS, Error
 from gpuerrors._model import Info
-from gpuerrors._recognise import text
+from gpuerrors._recognise import text, xid_meanings
 
-_NUMBER = re.compile(r"(?:([a-z]+)[ :=]*)??(-?\d{1,20}|0x[\da-f]{1,16})")
-_OTHER_NAMES = {"cuda": ("driver", "runtime"), "cudart": ("runtime",), "cublaslt": ("cublas",)}
+_NUMBER = re.compile(r"(?:([a-z][\w-]*(?=[ :=])|[a-z]+)[ :=]*)??(-?\d{1,20}|0x[\da-f]{1,16})")
 _SUCCESS = "That is success, not a failure."
 
 
-@cache
-def _names() -> dict[str, tuple[_catalog.Library, str]]:
+@_registry.derived
+def _names() -> dict[str, tuple[Catalogue, str]]:
     return {
         name.lower(): (library, name)
-        for library in _catalog.libraries()
-        for name in library.statuses.__members__
+        for library in reversed(_registry.libraries())
+        for name in library.numbers
     }
 
 
 def _xid(number: int) -> Info:
-    meaning = xid.MEANINGS.get(number, xid.UNLISTED)
-    return Info(**meaning.fields(), function=f"Xid {number}")
+    meaning = xid_meanings.MEANINGS.get(number, xid_meanings.UNLISTED)
+    return Info(**meaning._fields(), function=f"Xid {number}")
 
 
 def _by_number(source: str | None, number: int) -> list[Info] | None:
     if source in (None, "error", "status", "code"):
-        listed = [each.info(code=number) for each in _catalog.libraries() if number in each.names]
-        return listed + [_xid(number)] * (number in xid.MEANINGS)
+        listed = [each.info(code=number) for each in _registry.libraries() if number in each.names]
+        return listed + [_xid(number)] * (number in xid_meanings.MEANINGS)
     if source == "xid":
         return [_xid(number)]
-    if source not in (*_catalog.TITLES, *_OTHER_NAMES):
+    if source not in _registry.by_word():
         return None
-    found = [
-        _catalog.library(name).info(code=number) for name in _OTHER_NAMES.get(source, (source,))
-    ]
+    found = [each.info(code=number, said_by=source) for each in _registry.by_word()[source]]
     return [info for info in found if info.status is not None] or found[:1]
 
 
 def lookup(query: str) -> list[Error] | None:
     """None if the query names success."""
     word = query.strip().lower()
-    if numbered := _NUMBER.fullmatch(word):
+    if (numbered := _NUMBER.fullmatch(word)) and word not in _names():
         number = int(numbered[2], 16 if "x" in numbered[2] else 10)
-        if number == 0:
-            return None
         if (found := _by_number(numbered[1], number)) is not None:
-            return list(map(build.new_error, found))
+            return list(map(build.new_error, found)) if number else None
     for kind in KINDS.values():
         if word in (kind.__name__.lower(), kind._condition):
             return [kind(word)]
@@ -70,8 +64,8 @@ def lookup(query: str) -> list[Error] | None:
     # A library's own words, such as "invalid argument", pasted by themselves.
     return [
         build.new_error(library.info(code=code))
-        for library in _catalog.libraries()
-        for code, words in library.strings.items()
+        for library in _registry.libraries()
+        for code, words in library.particulars.strings.items()
         if code and words.lower() == word
     ]
 
@@ -79,7 +73,7 @@ def lookup(query: str) -> list[Error] | None:
 def _suggestions(query: str) -> list[str]:
     word, names = query.strip().lower()[:100], _names()
     if (numbered := _NUMBER.fullmatch(word)) and numbered[1]:
-        close = difflib.get_close_matches(numbered[1], [*_catalog.TITLES, "xid"])
+        close = difflib.get_close_matches(numbered[1], [*_registry.by_word(), "xid"])
         return [f"{source} {numbered[2]}" for source in close]
     containing = [name for name in names if len(word) > 3 and word in name]
     close = sorted(containing, key=len)[:5] or difflib.get_close_matches(word, names, cutoff=0.7)
@@ -88,9 +82,9 @@ def _suggestions(query: str) -> list[str]:
 
 def _show(screen: Screen, error: Error) -> None:
     info = error.info
-    source = f" [{_catalog.TITLES[info.library]}]" if info.library else ""
+    source = f" [{_registry.library(info.library).title}]" if info.library else ""
     screen.heading(render.reported(info) + source or type(error).__name__, style="bold red")
-    meaning = _catalog.meaning_of(info)
+    meaning = _registry.meaning_of(info)
     process = "survives"
     if info.sticky or info.condition == "hardware":
         process = "does not survive: its CUDA context is dead, and it must be restarted"

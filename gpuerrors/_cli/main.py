@@ -87,6 +87,7 @@ def main() -> int:
     try:
         gc.disable()  # imports leave no garbage, and collecting among them slows start-up
         command = import_module(f"gpuerrors._cli.{arguments.command}")
+        import_module("gpuerrors._cli.plugins").load()
         gc.freeze()
         gc.enable()
         status: int = command.main(arguments)

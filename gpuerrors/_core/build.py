@@ -43,7 +43,9 @@ def from_dict(data: Mapping[str, Any]) -> Error:
     fields.require_known_schema(data.get("schema"))
     info, text, name = fields.load(data), data.get("message", ""), data.get("class")
     kind = compose.OWN.get(name or "")
-    if getattr(kind, "_condition", None) != info.condition:
+    if getattr(kind, "_condition", None) != info.condition or (
+        kind and issubclass(kind_of(info), kind) and info.library
+    ):
         kind = None
     if kind is None and info.condition == "foreign":
         text = f"{name}: {text}"

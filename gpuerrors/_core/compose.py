@@ -13,6 +13,7 @@ from types import MemberDescriptorType
 from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
+from gpuerrors import _registry
 from gpuerrors._core.record import link
 
 Class = type[BaseException]
@@ -39,16 +40,22 @@ def is_own(cls: Class) -> bool:
     return cls in OWN.values()
 
 
+def own(name: str) -> Class | None:
+    _registry.find(name)  # a built-in library's folder adds its StatusError
+    return OWN.get(name)
+
+
 def _spell(part: Class) -> str:
     if is_own(part):
-        return part.__module__.partition(".")[2] or part.__name__
+        return vars(part).get("_library") or part.__name__
     return f"{part.__module__}.{part.__qualname__}".replace(".", "/").removeprefix("builtins/")
 
 
 @per_class
 def combine(kind: Class, *others: Class) -> Class:
     """A subclass of all these. Raises what Python raises if they cannot be combined."""
-    flat = dict.fromkeys(part for other in others for part in parts_of(other))
+    kind, *rest = parts_of(kind)
+    flat = dict.fromkeys([*rest, *(part for other in others for part in parts_of(other))])
     parts = (kind, *(part for part in flat if not issubclass(kind, part)))
     if len(parts) == 1:
         return kind
@@ -94,7 +101,7 @@ def resolve(name: str) -> Class | None:
     head, bracket, rest = name.partition("[")
     if not bracket or head not in OWN:
         return None
-    found = (OWN.get(word) or _imported(word) for word in rest.rstrip("]'").split(","))
+    found = (own(word) or _imported(word) for word in rest.rstrip("]'").split(","))
     parts = [part for part in found if part]
     try:
         return combine(OWN[head], *parts)

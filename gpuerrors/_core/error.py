@@ -1,21 +1,22 @@
 """The root of the tree."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from enum import IntEnum
-from importlib import import_module
-from typing import Any, ClassVar, Generic, Self, TypeVar, cast, overload
+from typing import Any, ClassVar, Generic, Self, TypedDict, TypeVar, Unpack, cast, overload
 
-from gpuerrors import _catalog
+from gpuerrors import _registry
 from gpuerrors._core import chain, compose, fields, record, render
 from gpuerrors._model import (
-    RECOVERABLE,
     Action,
+    AnyCondition,
     Attempt,
+    Condition,
     Diagnostic,
     Info,
     action_when_sticky,
     changed,
+    traits,
 )
 
 T = TypeVar("T")
@@ -54,20 +55,50 @@ class _Derived(_Field[T]):
 def _recognised(text: str) -> Info | None:
     """The one call upward: `cls(text)` and `from_error` need the parser, which needs the tree."""
     try:
-        found: Info | None = import_module("gpuerrors._recognise.text").recognise(text)
+        found: Info | None = _registry.module("_recognise.text").recognise(text)
     except Exception:
         return None
     return found
+
+
+class Facts(TypedDict, total=False):
+    """The fields that can be given by hand, for type checkers."""
+
+    library: str | None
+    status: IntEnum | None
+    code: int | None
+    alias: str | None
+    function: str | None
+    operation: str | None
+    description: str | None
+    detail: str | None
+    sticky: bool | None
+    action: Action | str | None
+    hint: str | None
+    evidence: Iterable[str] | None
+    device: int | None
+    host: str | None
+    rank: int | None
+    time: float | None
+    field: str | None
+    diagnostics: Iterable[Diagnostic] | None
+    kernel: str | None
+    assertion: str | None
+    requested: int | None
+    free: int | None
+    total: int | None
+    attempts: Iterable[Attempt] | None
+    symbol: str | None
 
 
 class Error(RuntimeError):
     """Any failure on an NVIDIA GPU. Raise a subclass with a message and any fields of `Info`."""
 
     __module__ = "gpuerrors"
-    _condition: ClassVar[str] = "unknown"
+    _condition: ClassVar[Condition] = Condition.unknown
     _library: ClassVar[str | None] = None
 
-    condition = _Field[str]()
+    condition = _Field[AnyCondition]()
     library = _Field[str | None]()
     status = _Field[IntEnum | None]()
     code = _Field[int | None]()
@@ -94,7 +125,7 @@ class Error(RuntimeError):
     attempts = _Field[tuple[Attempt, ...]]()
     symbol = _Field[str | None]()
 
-    def __init__(self, *args: object, **facts: Any) -> None:
+    def __init__(self, *args: object, **facts: Unpack[Facts]) -> None:
         # Not super(): a framework's constructor takes other arguments than one message.
         BaseException.__init__(self, *args)
         text = args[0] if args and isinstance(args[0], str) else ""
@@ -103,9 +134,9 @@ class Error(RuntimeError):
             if found and found.condition == self._condition:
                 vars(self)[record.INFO] = found
                 return
-        info = _info_by_hand(type(self), facts)
+        info = _info_by_hand(type(self), dict(facts))
         if facts:
-            if info.library in compose.OWN and self._library is None:
+            if self._library is None:
                 with suppress(TypeError):
                     self.__class__ = cast(Any, with_library(type(self), info.library))
             attach(self, info)
@@ -140,7 +171,7 @@ class Error(RuntimeError):
         info = record.info_of(error) if isinstance(error, Error) else _recognised(text)
         if info is None:
             recast = create(cls, _info_by_hand(cls, {}), text)
-        elif info.sticky and cls._condition in RECOVERABLE:
+        elif info.sticky and traits(cls._condition).recoverable:
             recast = create(with_library(kind_of(info), info.library), info, text)
         else:
             kept = cls._condition == "unknown" and cls._library is not None
@@ -172,6 +203,9 @@ KINDS: dict[str, type[Error]] = {}  # by condition; the tree fills it
 
 
 def kind_of(info: Info) -> type[Error]:
+    meaning = _registry.meaning_of(info)
+    if meaning and meaning._condition == info.condition and meaning.cls not in KINDS.values():
+        return meaning.cls  # a subclass that the library chose
     if info.condition == "library_load" and info.symbol:
         return cast(type[Error], compose.OWN["SymbolLoadError"])
     return KINDS.get(info.condition, KINDS["unknown"])
@@ -183,16 +217,16 @@ def _info_by_hand(cls: type[Error], facts: dict[str, Any]) -> Info:
     facts = {name: value for name, value in facts.items() if value is not None}
     if "status" in facts and not isinstance(facts["status"], IntEnum):
         raise TypeError("status is a member of a library's Status; for a number, use from_status")
-    description, action = _catalog.CONDITIONS[cls._condition]
-    defaults = {"description": description, "action": action, "library": cls._library}
-    if owner := _catalog.owner_of(facts["status"].name) if facts.get("status") else None:
+    usual = traits(cls._condition)
+    defaults = {"description": usual.description, "action": usual.action, "library": cls._library}
+    if owner := _registry.owner_of(facts["status"]) if facts.get("status") else None:
         defaults["library"] = owner.name
     facts = defaults | facts
     facts["action"] = Action(facts["action"])
     for name in facts.keys() & {"evidence", "diagnostics", "attempts"}:
         facts[name] = (facts[name],) if isinstance(facts[name], str) else tuple(facts[name])
     if facts.get("sticky"):
-        if cls._condition in RECOVERABLE:
+        if traits(cls._condition).recoverable:
             raise ValueError(f"{cls.__name__} cannot be sticky: handlers go on after it")
         facts["action"] = action_when_sticky(facts["action"])
     return Info(condition=cls._condition, **facts)
@@ -200,9 +234,9 @@ def _info_by_hand(cls: type[Error], facts: dict[str, Any]) -> Info:
 
 def with_library(cls: compose.Class, library: str | None, *others: compose.Class) -> type[Error]:
     """`cls`, combined with the library's StatusError and with `others`."""
-    parts = compose.parts_of(cls)
-    status_error = (compose.OWN[library],) if library in _catalog.TITLES else ()
-    return cast(type[Error], compose.combine(*parts, *status_error, *others))
+    owner = _registry.find(library)
+    status_error = (owner.status_error,) if owner else ()
+    return cast(type[Error], compose.combine(cls, *status_error, *others))
 
 
 def attach(error: Error, info: Info) -> None:

@@ -98,7 +98,7 @@ def _blank(saved: dict[str, Any], later: list[BaseException]) -> BaseException:
         else:
             instance = compose.blank(cls)
     except Exception:
-        bases = [compose.OWN[name] for name in saved["bases"] if name in compose.OWN]
+        bases = [base for name in saved["bases"] if (base := compose.own(name))]
         instance = compose.blank(compose.combine(*bases or [compose.OWN["ForeignError"]]))
     return instance
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from gpuerrors import _registry
 from gpuerrors._core.record import SUPPRESSED, info_of, private, summary, text_of
 from gpuerrors._model import Diagnostic, Info
 
@@ -11,12 +12,6 @@ MAX_DEPTH = 20  # of suppressed errors within suppressed errors
 _MAX_LINES = 30  # of one row
 _MAX_LINE = 1000
 _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
-_TORCH_ADVICE = (
-    "CUDA kernel errors might",
-    "For debugging consider",
-    "Compile with `TORCH",
-    "Search for `",
-)
 
 
 def inert(text: str) -> str:
@@ -115,7 +110,8 @@ def own_words(exc: BaseException, info: Info) -> str:
         return ""
     if info.diagnostics and info.diagnostics[0].message in text:
         return ""
-    return "\n".join(line for line in text.split("\n") if not line.startswith(_TORCH_ADVICE))
+    advice = tuple(start for each in _registry.frameworks() for start in each.stock_advice)
+    return "\n".join(line for line in text.split("\n") if not line.startswith(advice))
 
 
 def report(exc: BaseException, seen: set[int] | None = None, depth: int = 0) -> str:

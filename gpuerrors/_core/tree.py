@@ -1,146 +1,146 @@
 """The classes. Each says what went wrong; a library's StatusError says who reported it."""
 
-from gpuerrors import _catalog
 from gpuerrors._core import compose
 from gpuerrors._core.error import KINDS, Error
+from gpuerrors._model import Condition
 
 
 class TensorError(Error):
     """The operation cannot take these operands."""
 
-    _condition = "tensor"
+    _condition = Condition.tensor
 
 
 class InvalidArgumentError(TensorError):
     """An argument was rejected; `field` names it, where known."""
 
-    _condition = "invalid_argument"
+    _condition = Condition.invalid_argument
 
 
 class NotSupportedError(TensorError):
     """A valid request that this algorithm, library or device does not implement."""
 
-    _condition = "not_supported"
+    _condition = Condition.not_supported
 
 
 class KernelLaunchError(Error):
     """A kernel could not be launched."""
 
-    _condition = "kernel_launch"
+    _condition = Condition.kernel_launch
 
 
 class LaunchConfigError(KernelLaunchError):
     """The grid, block, registers or shared memory are over the limit."""
 
-    _condition = "launch_config"
+    _condition = Condition.launch_config
 
 
 class JITError(Error):
     """Device code could not be built or loaded; see `diagnostics`."""
 
-    _condition = "jit"
+    _condition = Condition.jit
 
 
 class CompileError(JITError):
     """Device code did not compile."""
 
-    _condition = "compile"
+    _condition = Condition.compile
 
 
 class LinkError(JITError):
     """Device code did not link."""
 
-    _condition = "link"
+    _condition = Condition.link
 
 
 class ArchMismatchError(JITError):
     """There is no code for this GPU, or the PTX is too new."""
 
-    _condition = "arch_mismatch"
+    _condition = Condition.arch_mismatch
 
 
 class DeviceError(Error):
     """Work on the device failed; `kernel` names the kernel, where known."""
 
-    _condition = "device"
+    _condition = Condition.device
 
 
 class OutOfMemoryError(DeviceError, MemoryError):
     """An allocation failed; see `requested`, `free` and `total`."""
 
-    _condition = "out_of_memory"
+    _condition = Condition.out_of_memory
 
 
 class IllegalAccessError(DeviceError):
     """A kernel used a bad address, alignment or instruction."""
 
-    _condition = "illegal_access"
+    _condition = Condition.illegal_access
 
 
 class DeviceAssertError(DeviceError):
     """An assertion failed in a kernel; see `assertion`."""
 
-    _condition = "device_assert"
+    _condition = Condition.device_assert
 
 
 class ExecutionFailedError(DeviceError):
     """A library's kernel did not run, for no known reason."""
 
-    _condition = "execution_failed"
+    _condition = Condition.execution_failed
 
 
 class DeviceTimeoutError(DeviceError):
     """A kernel, wait or collective ran out of time."""
 
-    _condition = "timeout"
+    _condition = Condition.timeout
 
 
 class HardwareError(DeviceError):
     """The card or a link is faulty: ECC, NVLink, off the bus."""
 
-    _condition = "hardware"
+    _condition = Condition.hardware
 
 
 class CommunicationError(DeviceError):
     """Communication between ranks broke down."""
 
-    _condition = "communication"
+    _condition = Condition.communication
 
 
 class NotReadyError(DeviceError):
     """The work is still in progress."""
 
-    _condition = "not_ready"
+    _condition = Condition.not_ready
 
 
 class DriverError(Error):
     """The driver, a library or the installation is at fault."""
 
-    _condition = "driver"
+    _condition = Condition.driver
 
 
 class NoDeviceError(DriverError):
     """No usable GPU was found."""
 
-    _condition = "no_device"
+    _condition = Condition.no_device
 
 
 class NotInitializedError(DriverError):
     """The driver or a library did not start."""
 
-    _condition = "not_initialized"
+    _condition = Condition.not_initialized
 
 
 class VersionMismatchError(DriverError):
     """Two parts of the installation do not fit together."""
 
-    _condition = "version_mismatch"
+    _condition = Condition.version_mismatch
 
 
 class LibraryLoadError(DriverError):
     """A library could not be loaded; see `attempts`."""
 
-    _condition = "library_load"
+    _condition = Condition.library_load
 
 
 class SymbolLoadError(LibraryLoadError):
@@ -150,31 +150,31 @@ class SymbolLoadError(LibraryLoadError):
 class InvalidStateError(DriverError):
     """A context, handle, plan or capture is in the wrong state, or the process was forked."""
 
-    _condition = "invalid_state"
+    _condition = Condition.invalid_state
 
 
 class LicenseError(DriverError):
     """A licence is missing or invalid."""
 
-    _condition = "license"
+    _condition = Condition.license
 
 
 class InternalError(DriverError):
     """A library failed without saying why."""
 
-    _condition = "internal"
+    _condition = Condition.internal
 
 
 class UnknownError(Error):
     """A failure that nobody can place."""
 
-    _condition = "unknown"
+    _condition = Condition.unknown
 
 
 class ForeignError(Error):
     """An exception that is no GPU failure, passed through `wrap`."""
 
-    _condition = "foreign"
+    _condition = Condition.foreign
 
 
 def _register(cls: type[Error]) -> None:
@@ -186,15 +186,4 @@ def _register(cls: type[Error]) -> None:
         _register(child)
 
 
-def _status_error(library: str) -> type[Error]:
-    namespace = {
-        "__module__": f"gpuerrors.{library}",
-        "__doc__": f"Base of every error that {_catalog.TITLES[library]} reported.",
-        "_library": library,
-    }
-    return type("StatusError", (Error,), namespace)
-
-
 _register(Error)
-STATUS_ERRORS = {library: _status_error(library) for library in _catalog.TITLES}
-compose.OWN.update(STATUS_ERRORS)

@@ -4,7 +4,7 @@ import re
 
 import attrs
 
-from gpuerrors import _catalog
+from gpuerrors import _registry
 from gpuerrors._core import build
 from gpuerrors._core.error import Error
 from gpuerrors._model import Action, Info, changed
@@ -65,8 +65,8 @@ class Fault:
         if logged and logged.sticky:
             info = logged
         if self.exception in EXCEPTIONS:
-            meaning = _catalog.library("driver").meaning(EXCEPTIONS[self.exception][1])
-            info = changed(info, **meaning.fields())
+            meaning = _registry.driver().meaning(EXCEPTIONS[self.exception][1])
+            info = changed(info, **meaning._fields())
         elif self.exception is not None and info.condition == "unknown":
             info = changed(info, condition="illegal_access")
         if rank is None and logged:

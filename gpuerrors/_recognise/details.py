@@ -53,7 +53,7 @@ def of(page: Page, position: int, condition: str) -> dict[str, Any]:
         "function": _first(_FUNCTION, original),
         "rank": rank and int(rank),
         "device": device and int(device),
-        "host": _first(_HOST, original) if "hostname=" in line or "nccl" in line else None,
+        "host": _first(_HOST, original) if "hostname=" in line or "] " in line else None,
     }
     if condition == "out_of_memory":
         for name, pattern in _AMOUNTS.items():

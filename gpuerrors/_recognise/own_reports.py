@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from gpuerrors import _catalog
+from gpuerrors import _registry
 from gpuerrors._core import compose
-from gpuerrors._recognise.finding import Finding, weight_of
+from gpuerrors._core.error import KINDS
+from gpuerrors._core.library import Meaning
+from gpuerrors._model import traits
+from gpuerrors._recognise.finding import Finding
 from gpuerrors._recognise.page import Page
 
 _CLASS = re.compile(
@@ -28,7 +31,7 @@ def find(page: Page) -> Iterator[Finding]:
         condition = getattr(compose.OWN.get(found[1] or found[2]), "_condition", None)
         if condition and condition not in seen and not page.is_harmless(found.start()):
             seen.add(condition)
-            meaning = _catalog.Meaning(condition, _catalog.CONDITIONS[condition][0], "")
+            meaning = Meaning(KINDS[condition], traits(condition).description)
             if condition in _TYPICAL:
-                meaning = _catalog.library("driver").meaning(_TYPICAL[condition])
-            yield Finding(found.start(), weight_of(condition), meaning)
+                meaning = _registry.driver().meaning(_TYPICAL[condition])
+            yield Finding(found.start(), traits(condition).weight, meaning)

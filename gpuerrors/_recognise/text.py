@@ -1,18 +1,18 @@
 """Gathers every finding in a text, and picks the cause among them."""
 
-from collections.abc import Iterator
-from functools import cache, lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 
 import attrs
 
-from gpuerrors import _catalog
-from gpuerrors._model import RECOVERABLE, Info, as_sticky, changed
-from gpuerrors._recognise import details, names, numbers, own_reports, strings, xid
-from gpuerrors._recognise.finding import Finding, Weight, weight_of
+from gpuerrors import _registry
+from gpuerrors._core.catalogue import Catalogue
+from gpuerrors._model import Info, Weight, as_sticky, changed, traits
+from gpuerrors._recognise import details, names, numbers, own_reports, rules, speakers, strings, xid
+from gpuerrors._recognise.finding import Finding, weight_of
 from gpuerrors._recognise.page import Page
 from gpuerrors._recognise.phrases import Phrases
-from gpuerrors._recognise.rules import BY_PHRASE
 from gpuerrors._recognise.rules.calls import NO_STATUS
 
 _REMEMBERED_LENGTH = 2000
@@ -26,9 +26,9 @@ class Reading:
     line: str  # that reports the cause
 
 
-@cache
+@_registry.derived
 def _phrases() -> tuple[Phrases, set[str]]:
-    return Phrases([*BY_PHRASE, *strings.phrases()]), strings.phrases()
+    return Phrases([*rules.by_phrase(), *strings.phrases()]), strings.phrases()
 
 
 def prepare() -> None:
@@ -36,13 +36,8 @@ def prepare() -> None:
     read("CUDA error: cuda_error_unknown")
 
 
-def _status(
-    position: int, library: _catalog.Library, name: str, code: int | None = None
-) -> Finding:
-    meaning = library.meaning(name)
-    return Finding(
-        position, weight_of(meaning.condition, meaning.sticky), None, library.name, name, code
-    )
+def _status(position: int, library: Catalogue, name: str, code: int | None = None) -> Finding:
+    return Finding(position, weight_of(library.meaning(name)), None, library, name, code)
 
 
 def _phrase_findings(page: Page) -> Iterator[Finding]:
@@ -54,17 +49,16 @@ def _phrase_findings(page: Page) -> Iterator[Finding]:
         if position < resume.get(phrase, 0):
             continue
         resume[phrase] = page.span(position)[1]
-        for rule in BY_PHRASE.get(phrase, ()):
+        for rule in rules.by_phrase().get(phrase, ()):
             if rule not in settled and rule.applies(page, position):
                 seen = warned if page.is_warning(position) else settled
                 if rule not in seen:
                     seen.add(rule)
                     yield Finding(position, rule.weight, rule.meaning)
-        name = strings.status_at(page, position, phrase) if phrase in status_phrases else None
-        library = _catalog.owner_of(name) if name and name not in settled else None
-        if name and library and not page.is_harmless(position):
-            settled.add(name)
-            yield _status(position, library, name)
+        status = strings.status_at(page, position, phrase) if phrase in status_phrases else None
+        if status and status not in settled and not page.is_harmless(position):
+            settled.add(status)
+            yield _status(position, *status)
 
 
 def _with_numbers(page: Page, findings: list[Finding]) -> list[Finding]:
@@ -75,13 +69,13 @@ def _with_numbers(page: Page, findings: list[Finding]) -> list[Finding]:
             index
             for index, found in enumerate(findings)
             if found.library
-            and numbers.family(found.library) == numbers.family(library.name)
+            and speakers.share_numbers(found.library, library)
             and (start <= found.position < end or found.name == name)
         ]
         for index in beside:
             findings[index] = attrs.evolve(findings[index], code=findings[index].code or code)
         if not beside:
-            unlisted = Finding(position, Weight.NOTICE, None, library.name, None, code)
+            unlisted = Finding(position, Weight.NOTICE, None, library, None, code)
             findings.append(_status(position, library, name, code) if name else unlisted)
     return findings
 
@@ -133,28 +127,31 @@ def read(text: str) -> Reading | None:
     status = cause if cause.library else _heaviest(statuses) if statuses else None
     line, fields = page.original_line(cause.position), {}
     if status and status.library:
-        info = _catalog.library(status.library).info(name=status.name, code=status.code)
+        said_by = page.line(status.position)
+        info = status.library.info(name=status.name, code=status.code, said_by=said_by)
         if status is not cause and page.span(status.position) != page.span(cause.position):
             fields = details.of(page, status.position, "unknown")
     else:
         info = Info()
     if cause.meaning and (
-        cause.meaning.hint or cause.meaning.condition != info.condition or not status
+        cause.meaning.hint or cause.meaning._condition != info.condition or not status
     ):
-        fields |= cause.meaning.fields() | {"hint": cause.meaning.hint or None}
-        if status and cause.meaning.condition != info.condition:
+        fields |= cause.meaning._fields()
+        if status and cause.meaning._condition != info.condition:
             fields["evidence"] = (f"the text also says: {line}",)
     condition = fields.get("condition", info.condition)
     info = changed(info, **fields | details.of(page, cause.position, condition))
-    if own_reports.DEAD_CONTEXT in page.text and condition not in RECOVERABLE:
+    if own_reports.DEAD_CONTEXT in page.text and not traits(condition).recoverable:
         info = as_sticky(info)
     return Reading(info, cause.weight, line)
 
 
-_read_remembered = lru_cache(maxsize=64)(read)
+@_registry.derived
+def _remembering() -> Callable[[str], Reading | None]:
+    return lru_cache(maxsize=64)(read)
 
 
 def recognise(text: str) -> Info | None:
     """For exceptions' messages, which a retry loop or a dead context repeats word for word."""
-    reading = _read_remembered(text) if len(text) < _REMEMBERED_LENGTH else read(text)
+    reading = _remembering()(text) if len(text) < _REMEMBERED_LENGTH else read(text)
     return reading.info if reading else None

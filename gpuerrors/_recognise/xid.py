@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 import attrs
 
-from gpuerrors._catalog.meanings.xid import MEANINGS, UNLISTED
-from gpuerrors._recognise.finding import Finding, Weight, weight_of
+from gpuerrors._model import Weight
+from gpuerrors._recognise.finding import Finding, weight_of
 from gpuerrors._recognise.page import Page
+from gpuerrors._recognise.xid_meanings import MEANINGS, UNLISTED
 
 XID = re.compile(
     r"xid(?<!\wxid)(?: \((?:pci:)?[\da-f:.]{5,20}\): |(?: error| code)?[ :=]{1,3})(\d{1,3})\b"
@@ -23,7 +24,7 @@ def find(page: Page) -> Iterator[Finding]:
             continue
         seen.add(number)
         meaning = MEANINGS.get(number, UNLISTED)
-        weight = weight_of(meaning.condition, meaning.sticky)
+        weight = weight_of(meaning)
         if meaning.vague or "nonfatal" in line:
             weight = Weight.NOTICE
         described = attrs.evolve(meaning, description=f"{meaning.description} (Xid {number})")

@@ -7,13 +7,13 @@ from functools import cache
 
 import hyperscan
 
-from gpuerrors._recognise import strings
-from gpuerrors._recognise.rules import BY_PHRASE
+from gpuerrors import _registry
+from gpuerrors._recognise import rules, strings
 
 _SPECIFIC_STRING = 16  # shorter status strings, such as "not found", come with one of _WORDS
 _WORDS = (
     *("error", "fail", "fatal", "exception", "traceback (", "assert", "abort", "terminate"),
-    *("_status_", "cufft_", "xid", "nccl warn", "init complete", "cancelled at", "by peer"),
+    *("_status_", "xid", "nccl warn", "init complete", "cancelled at", "by peer"),
     *("killed", "oom-kill", "oom_kill", "segmentation", "core dumped", " signal ", "exit code"),
     *("exitcode", "return code", "timed out", "world_rank=", "restarting", "resuming"),
 )
@@ -23,7 +23,9 @@ _CHUNKS_AHEAD = 8
 @cache
 def _database(_thread: str) -> hyperscan.Database:
     """One for each thread, since a database scans in scratch space of its own."""
-    phrases = [*BY_PHRASE, *(s for s in strings.phrases() if len(s) >= _SPECIFIC_STRING)]
+    phrases = [*rules.by_phrase(), *(s for s in strings.phrases() if len(s) >= _SPECIFIC_STRING)]
+    for library in _registry.libraries():
+        phrases += (name.lower() for name in library.distinctive_names if library.numbers[name])
     uncovered = {phrase for phrase in phrases if not any(word in phrase for word in _WORDS)}
     database = hyperscan.Database()
     keywords = [keyword.encode() for keyword in (*_WORDS, *sorted(uncovered))]

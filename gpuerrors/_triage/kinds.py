@@ -5,10 +5,12 @@ from enum import IntEnum
 
 import attrs
 
-from gpuerrors._catalog import Meaning
-from gpuerrors._model import Action
+from gpuerrors import _registry
+from gpuerrors._core.error import KINDS
+from gpuerrors._core.library import Meaning
+from gpuerrors._core.tree import ForeignError
+from gpuerrors._model import Action, Weight
 from gpuerrors._recognise import text
-from gpuerrors._recognise.finding import Weight
 
 
 class Tier(IntEnum):
@@ -39,13 +41,13 @@ class Kind:
 
 
 def foreign(tier: Tier, description: str, hint: str, action: Action, fatal: bool = True) -> Kind:
-    meaning = Meaning("foreign", description, hint, action=action)
+    meaning = Meaning(ForeignError, description, hint, action=action)
     return Kind(tier, "foreign", description, meaning, fatal=fatal)
 
 
 def _symptom(condition: str, description: str) -> Kind:
     hint = "This rank is a bystander: the cause is on a rank that failed or fell silent earlier."
-    return Kind(Tier.SYMPTOM, condition, description, Meaning(condition, description, hint))
+    return Kind(Tier.SYMPTOM, condition, description, Meaning(KINDS[condition], description, hint))
 
 
 def _exception(hint: str, action: Action, tier: Tier = Tier.CAUSE) -> Kind:
@@ -175,11 +177,13 @@ def _classify(body: str, is_exception: bool) -> Kind | None:
 def _of_gpu(reading: text.Reading, is_exception: bool) -> Kind:
     info, weight = reading.info, reading.weight
     name = info.description or info.condition
+    library = _registry.find(info.library)
+    is_collective = library and library.particulars.is_collective
     if weight is Weight.HARDWARE:
         tier = Tier.HARDWARE
-    elif info.status is not None and info.status.name == "ncclUnhandledCudaError":
+    elif library and info.status and info.status.name in library.particulars.local_failures:
         tier = Tier.VAGUE if weight < Weight.SPECIFIC else Tier.CAUSE  # this rank's own failure
-    elif weight < Weight.WARNED and (info.library == "nccl" or info.condition in _PEER_TROUBLE):
+    elif weight < Weight.WARNED and (is_collective or info.condition in _PEER_TROUBLE):
         tier = Tier.SYMPTOM
     elif "(Xid" in name or weight is Weight.VAGUE or (is_exception and weight < Weight.VAGUE):
         tier = Tier.VAGUE  # a program's Xid only mirrors the error in its own log

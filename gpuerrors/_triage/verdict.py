@@ -6,16 +6,14 @@ import attrs
 
 from gpuerrors._core import build
 from gpuerrors._core.error import Error
-from gpuerrors._model import Action, Info, changed
+from gpuerrors._model import Action, Info, Weight, changed, traits
 from gpuerrors._recognise import text
-from gpuerrors._recognise.finding import Weight
 from gpuerrors._triage import cause as causes
 from gpuerrors._triage import kinds
 from gpuerrors._triage.events import Event, Roster
 from gpuerrors._triage.kinds import Tier
 
 _MAX_SYMPTOMS = 50
-_BUGS = ("device_assert", "illegal_access")
 
 
 @attrs.frozen
@@ -48,7 +46,7 @@ class Verdict:
         if self.cause is None:
             return Action.investigate if self.symptoms else None
         info = self.cause.error.info
-        return Action.fix_call if info.condition in _BUGS else info.action
+        return Action.fix_call if traits(info.condition).kernel_bug else info.action
 
 
 def decide(events: list[Event], roster: Roster) -> Verdict:
@@ -84,7 +82,7 @@ def _fold(event: Event) -> str:
 
 def _info(event: Event, related: list[Event]) -> Info:
     if event.kind.meaning:
-        return Info(**event.kind.meaning.fields())
+        return Info(**event.kind.meaning._fields())
     said = dict.fromkeys([event, *(e for e in related if e.kind.weight <= event.kind.weight)])
     info = text.recognise("\n".join(each.text + each.following for each in said))
     if info is None or info.condition != event.kind.condition:

@@ -42,17 +42,17 @@ def take_card(*, alone):
 def recording_decisions():
     import attrs
 
-    from gpuerrors._api import live
     from gpuerrors._core import fields
+    from gpuerrors._live import examine
 
-    decisions, diagnose = [], live.diagnose
+    decisions, diagnose = [], examine.diagnose
 
     def recorded(info, snapshot):
         reported = attrs.evolve(info, host=None, time=None)
         decisions.append({"info": fields.dump(reported), "snapshot": attrs.asdict(snapshot)})
         return diagnose(info, snapshot)
 
-    live.diagnose = recorded
+    examine.diagnose = recorded
     return decisions
 
 

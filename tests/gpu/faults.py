@@ -531,7 +531,7 @@ def cublas_after_illegal():
 @fault("InvalidArgumentError")
 def cufft_negative_size():
     cufft = raw_library("cufft")
-    return lambda: cufft.cufftPlan1d(ctypes.byref(ctypes.c_int()), -1, 0x29, 1)
+    return lambda: cufft.cufftPlan1d(ctypes.byref(ctypes.c_int()), -1, cufft.CUFFT_C2C, 1)
 
 
 # Traps: the driver's log holds an earlier, handled failure that is not this one's cause.

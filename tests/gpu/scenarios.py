@@ -1,13 +1,17 @@
 """What must hold on a real GPU. Each scenario runs in a process of its own."""
 
 import ctypes
+import functools
 import gc
 import os
+import re
 import threading
 import time
 import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from ctypes import byref, c_void_p
 from multiprocessing import get_context
+from pathlib import Path
 
 import faults
 import pytest
@@ -55,9 +59,91 @@ def gemm_and_fft_give_the_right_numbers():
 
     signal = (left + 1j * right).ravel().astype("complex64")
     data, cufft, plan = cupy.asarray(signal), gpuerrors.cufft.load(), ctypes.c_int()
-    cufft.cufftPlan1d(ctypes.byref(plan), 256, 0x29, 1)
-    cufft.cufftExecC2C(plan, data.data.ptr, data.data.ptr, -1)
+    cufft.cufftPlan1d(ctypes.byref(plan), 256, cufft.CUFFT_C2C, 1)
+    cufft.cufftExecC2C(plan, data.data.ptr, data.data.ptr, cufft.CUFFT_FORWARD)
     numpy.testing.assert_allclose(data.get(), numpy.fft.fft(signal), atol=1e-3)
+
+
+def created(function, *arguments):
+    function(byref(made := c_void_p()), *arguments)
+    return made
+
+
+ONE, ZERO = (byref(ctypes.c_float(value)) for value in (1, 0))
+
+
+@scenario
+def a_cudnn_convolution_matches_pytorchs():
+    import torch
+
+    torch.backends.cudnn.allow_tf32 = False
+    image, weight = torch.randn(2, 4, 16, 16, device="cuda"), torch.randn(8, 4, 3, 3, device="cuda")
+    expected = torch.nn.functional.conv2d(image, weight, padding=1)
+    result, cudnn = torch.zeros_like(expected), gpuerrors.cudnn.load()
+    handle, kind, layout = (
+        created(cudnn.cudnnCreate),
+        cudnn.CUDNN_DATA_FLOAT,
+        cudnn.CUDNN_TENSOR_NCHW,
+    )
+    x, y = (created(cudnn.cudnnCreateTensorDescriptor) for _ in range(2))
+    w, conv = (
+        created(cudnn.cudnnCreateFilterDescriptor),
+        created(cudnn.cudnnCreateConvolutionDescriptor),
+    )
+    cudnn.cudnnSetTensor4dDescriptor(x, layout, kind, *image.shape)
+    cudnn.cudnnSetTensor4dDescriptor(y, layout, kind, *result.shape)
+    cudnn.cudnnSetFilter4dDescriptor(w, kind, layout, *weight.shape)
+    cudnn.cudnnSetConvolution2dDescriptor(conv, *[1] * 6, cudnn.CUDNN_CROSS_CORRELATION, kind)
+    cudnn.cudnnSetConvolutionMathType(conv, cudnn.CUDNN_FMA_MATH)
+    found, count = (cudnn.cudnnConvolutionFwdAlgoPerf_t * 2)(), ctypes.c_int()
+    cudnn.cudnnGetConvolutionForwardAlgorithm_v7(handle, x, w, conv, y, 2, byref(count), found)
+    assert (count.value, found[0].status) == (2, cudnn.CUDNN_STATUS_SUCCESS)
+    space = torch.empty(found[0].memory, dtype=torch.uint8, device="cuda")
+    operands = (x, image.data_ptr(), w, weight.data_ptr(), conv, found[0].algo)
+    cudnn.cudnnConvolutionForward(
+        handle, ONE, *operands, space.data_ptr(), len(space), ZERO, y, result.data_ptr()
+    )
+    torch.testing.assert_close(result, expected, atol=1e-3, rtol=1e-3)
+
+
+@scenario
+def the_documented_fallback_finds_a_cublaslt_matmul_that_matches_pytorchs():
+    import torch
+
+    page = (Path(__file__).parents[2] / "docs/framework-authors.md").read_text()
+    exec(re.search(r"def first_that_works.*?raise refusal", page, re.S)[0], documented := globals())
+    a, b = torch.randn(2, 64, 64, device="cuda", dtype=torch.float16)
+    c, lt = torch.zeros_like(a), gpuerrors.cublas.load()
+    handle, types = created(lt.cublasLtCreate), (lt.CUBLAS_COMPUTE_32F, lt.CUDA_R_32F)
+    product = created(lt.cublasLtMatmulDescCreate, *types)
+    square = created(lt.cublasLtMatrixLayoutCreate, lt.CUDA_R_16F, 64, 64, 64)
+    types += (lt.CUDA_R_16F,) * 4
+
+    def multiply(number, left=square):
+        algo = lt.cublasLtMatmulAlgo_t()
+        if number is not None:
+            lt.cublasLtMatmulAlgoInit(handle, *types, number, byref(algo))
+        operands = (b.data_ptr(), left, a.data_ptr(), square, ZERO, *(c.data_ptr(), square) * 2)
+        chosen = None if number is None else byref(algo)
+        return lt.cublasLtMatmul(handle, product, ONE, *operands, chosen, None, 0, None)
+
+    numbers, count, refused = (ctypes.c_int * 100)(), ctypes.c_int(), {}
+    lt.cublasLtMatmulAlgoGetIds(handle, *types, 100, numbers, byref(count))
+    for number in numbers[: count.value]:
+        try:
+            multiply(number)
+        except gpuerrors.Error as error:
+            refused[number] = error.status.name
+    print(refused)
+    assert "CUBLAS_STATUS_ARCH_MISMATCH" in refused.values()
+    c.zero_()
+    order = sorted(numbers[: count.value], key=lambda number: number not in refused)
+    documented["first_that_works"]([functools.partial(multiply, number) for number in order])
+    torch.testing.assert_close(c, a @ b, atol=2e-2, rtol=2e-2)
+    narrow = created(lt.cublasLtMatrixLayoutCreate, lt.CUDA_R_16F, 64, 32, 64)
+    error = caught(lambda: multiply(None, narrow))
+    print(error.detail)
+    assert error.condition == "invalid_argument" and "32" in error.detail
 
 
 @scenario

@@ -16,6 +16,7 @@ def children():
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario(children, name):
     child = children["scenario", name]
+    print(child.stdout)
     assert child.returncode == 0, child.stderr[-3000:]
 
 

@@ -1,14 +1,21 @@
-"""The table of rules, one module for each area."""
+"""The table of rules: one module for each area, and those in the libraries' folders."""
 
-from gpuerrors._recognise.rules import building, calls, distributed, faults, installation, memory
-from gpuerrors._recognise.rules.rule import Rule
+from gpuerrors import _registry
+from gpuerrors._recognise.rule import Rule
+from gpuerrors._recognise.rules import building, calls, faults, installation, memory
 
-RULES = [
-    rule
-    for area in (memory, faults, building, installation, calls, distributed)
-    for rule in area.RULES
-]
-BY_PHRASE: dict[str, list[Rule]] = {}
-for _rule in RULES:
-    for _phrase in _rule.phrases:
-        BY_PHRASE.setdefault(_phrase, []).append(_rule)
+_AREAS = (memory, faults, building, installation, calls)
+
+
+def all_rules() -> list[Rule]:
+    own = [rule for library in _registry.libraries() for rule in library.particulars.rules]
+    return [rule for area in _AREAS for rule in area.RULES] + own
+
+
+@_registry.derived
+def by_phrase() -> dict[str, list[Rule]]:
+    table: dict[str, list[Rule]] = {}
+    for rule in all_rules():
+        for phrase in rule.phrases:
+            table.setdefault(phrase, []).append(rule)
+    return table

@@ -1,31 +1,32 @@
 """Device code that did not compile, link, fit the GPU, or fit its launch."""
 
-from gpuerrors._catalog import Meaning
+from gpuerrors._core.library import Meaning
+from gpuerrors._core.tree import ArchMismatchError, CompileError, LaunchConfigError, LinkError
 from gpuerrors._model import Action
-from gpuerrors._recognise.rules.rule import CARRIES_ON, FATAL, GPU, Rule
+from gpuerrors._recognise.rule import CARRIES_ON, FATAL, GPU, Rule
 
 COMPILE = Meaning(
-    "compile",
+    CompileError,
     "Device code did not compile",
     "Fix the first error in the log; later ones often follow from it. In generated code, it usually means that the toolkit is not the version that the framework expects.",
 )
 RESOURCES = Meaning(
-    "launch_config",
+    LaunchConfigError,
     "The kernel needs more shared memory or registers than an SM has",
     "Use smaller tiles, fewer pipeline stages or fewer warps. Settings tuned on a data-centre GPU often do not fit a consumer one.",
 )
 LINK = Meaning(
-    "link",
+    LinkError,
     "Device code did not link",
     "The named symbol is declared but not supplied: add its file to the link, and compile every part as relocatable device code with one toolkit.",
 )
 _NOT_BUILT = Meaning(
-    "arch_mismatch",
+    ArchMismatchError,
     "This build has no code for this GPU",
     "Install a build that lists the GPU's compute capability: a newer CUDA build for a new GPU, an older one for a GPU that has been dropped.",
 )
 _TOO_OLD = Meaning(
-    "arch_mismatch",
+    ArchMismatchError,
     "The kernel needs a newer GPU architecture",
     "Select another back end or data type: FlashAttention 2 and bfloat16 need compute capability 8.0, and FP8 needs 8.9.",
     action=Action.try_alternative,
@@ -34,7 +35,7 @@ _TOO_OLD = Meaning(
 RULES = [
     Rule(
         Meaning(
-            "arch_mismatch",
+            ArchMismatchError,
             "The compiler does not know this GPU's architecture",
             "The toolkit is older than the GPU, or has dropped it. Use an nvcc, NVRTC or ptxas that knows it (Triton takes TRITON_PTXAS_PATH), or target an older architecture as PTX.",
         ),
@@ -51,7 +52,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "arch_mismatch",
+            ArchMismatchError,
             "The PTX is newer than the assembler that reads it",
             "The compiler comes from a newer toolkit than ptxas, nvJitLink or the driver: update that one, or pin the compiler to its version.",
         ),
@@ -115,7 +116,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "arch_mismatch",
+            ArchMismatchError,
             "The engine was built for another GPU",
             "A TensorRT engine belongs to the GPU model that built it: build it again here.",
         ),
@@ -150,7 +151,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "launch_config",
+            LaunchConfigError,
             "The launch is beyond what the device allows",
             "A block has at most 1024 threads, and only grid x may pass 65535.",
         ),
@@ -209,7 +210,7 @@ RULES = [
     Rule(COMPILE, "ptxas', ", needs=r"non-zero exit|died with"),
     Rule(
         Meaning(
-            "compile",
+            CompileError,
             "nvcc refuses this host compiler",
             "Each toolkit accepts host compilers up to a certain version. Point -ccbin (CUDAHOSTCXX for CMake) at an older one, or update the toolkit.",
             action=Action.fix_environment,

@@ -1,20 +1,28 @@
 """Calls that a library or framework refused, and failures with no more than a library's name."""
 
-from gpuerrors._catalog import CONDITIONS, Meaning
-from gpuerrors._recognise.finding import Weight
-from gpuerrors._recognise.rules.rule import Rule
+from gpuerrors._core.error import KINDS
+from gpuerrors._core.library import Meaning
+from gpuerrors._core.tree import (
+    ExecutionFailedError,
+    InvalidArgumentError,
+    InvalidStateError,
+    NotSupportedError,
+    UnknownError,
+)
+from gpuerrors._model import Weight, traits
+from gpuerrors._recognise.rule import Rule
 
 _FAILED = ("error", "failed", "failure")
 _LIBRARIES = ("cuda", "cudnn", "cublas", "cufft", "cusolver", "cusparse", "curand", "nvrtc")
 _SUCCESS = r"(?:(?:cu|nvml|nvrtc)\w*_success|cudasuccess)"
 _EXPECTED = rf"(?:== ?\(?{_SUCCESS}|{_SUCCESS}\)? ?==)"
 NO_STATUS = Meaning(
-    "unknown",
+    UnknownError,
     "A CUDA library failed, and the message leaves out its status",
     "Run again with CUDA_LOG_FILE=stderr, which makes the driver print each call that it refuses.",
 )
 _DID_NOT_RUN = Meaning(
-    "execution_failed",
+    ExecutionFailedError,
     "A library's kernel did not run",
     "Look above for an earlier fault. Otherwise the card is full, or too new for this build.",
 )
@@ -39,7 +47,7 @@ _ENDINGS = {
 RULES = [
     Rule(
         Meaning(
-            "not_supported",
+            NotSupportedError,
             "No cuDNN algorithm could run this operation",
             "Each candidate failed, most often for want of workspace, so try a smaller batch first. Then try contiguous inputs, another data type, or another back end.",
         ),
@@ -60,7 +68,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "not_supported",
+            NotSupportedError,
             "No implementation on this GPU takes these inputs or settings",
             "The lines around it say what each candidate lacks. Try another data type or back end; older and cut-down GPUs leave out some formats.",
         ),
@@ -74,7 +82,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "invalid_argument",
+            InvalidArgumentError,
             "A library rejected one of its parameters",
             "Count the parameter's number from 1 in the routine's signature; cuBLAS leaves the handle out. A leading dimension or an empty array's null pointer is usual.",
         ),
@@ -84,7 +92,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "invalid_state",
+            InvalidStateError,
             "CUDA was used in a forked process after its parent had used it",
             "A context does not survive fork. Use the 'spawn' start method, or keep the workers on the CPU and move tensors in the parent.",
         ),
@@ -94,7 +102,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "invalid_state",
+            InvalidStateError,
             "The operation cannot be part of a CUDA graph capture",
             "Move it before the capture, and capture on a side stream after a warm-up run.",
         ),
@@ -108,7 +116,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "invalid_state",
+            InvalidStateError,
             "A context was still on the stack at exit",
             "Pop each context that was pushed, on the thread that pushed it.",
         ),
@@ -145,9 +153,9 @@ RULES = [
     *(
         Rule(
             Meaning(
-                condition,
-                CONDITIONS[condition][0],
-                "The status belongs to an NVIDIA library that gpuerrors does not catalogue: that library's manual lists its causes under the failed call.",
+                KINDS[condition],
+                traits(condition).description,
+                "gpuerrors does not list this status: its library's manual lists its causes under the failed call.",
             ),
             *_UNCATALOGUED,
             needs=rf"(?<![=!]= )(?:{'|'.join(_UNCATALOGUED)})\w*(?:{endings})",

@@ -1,22 +1,15 @@
 """Kernels that faulted, and hardware that failed."""
 
-from gpuerrors._catalog import Meaning
-from gpuerrors._catalog.meanings.driver import MEANINGS as DRIVER
-from gpuerrors._catalog.meanings.nvml import MEANINGS as NVML
-from gpuerrors._catalog.meanings.xid import MEANINGS as XID
+from gpuerrors._core.library import Meaning
+from gpuerrors._core.tree import ExecutionFailedError, HardwareError, IllegalAccessError
 from gpuerrors._model import Action
-from gpuerrors._recognise.rules.rule import Rule
+from gpuerrors._recognise.rule import Rule
+from gpuerrors._recognise.xid_meanings import MEANINGS as XID
 
 RULES = [
-    Rule(DRIVER["CUDA_ERROR_ASSERT"], "] assertion ", needs=r"thread: \[\d"),
-    Rule(
-        DRIVER["CUDA_ERROR_ASSERT"],
-        "exception thrown during kernel execution",
-        "was thrown during kernel execution",
-    ),
     Rule(
         Meaning(
-            "illegal_access",
+            IllegalAccessError,
             "A checking tool saw a kernel touch memory that it does not own",
             "The lines after it give the kernel, the thread and the distance from the nearest allocation. Build with -lineinfo to get the source line.",
             sticky=True,
@@ -39,7 +32,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "execution_failed",
+            ExecutionFailedError,
             "A checking tool saw a kernel race, diverge at a barrier, or read unwritten memory",
             "The results cannot be trusted even if the kernel finishes. Build with -lineinfo to get the source lines, and look for a missing __syncthreads() or memset.",
             action=Action.fix_call,
@@ -64,7 +57,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "hardware",
+            HardwareError,
             "The kernel driver could not bring the GPU up",
             "Power-cycle the node. If it recurs, look at power, seating and the firmware's 64-bit addressing settings, then at the card.",
         ),
@@ -86,6 +79,4 @@ RULES = [
     ),
     Rule(XID[74], "nvlink: fatal error", "sxid (pci", unless=r"non-?fatal"),
     Rule(XID[74], "nvlink error", needs=r"detected [1-9]\d* .*nvlink error|nvlink error detected"),
-    Rule(NVML["NVML_ERROR_CORRUPTED_INFOROM"], "inforom is corrupt"),
-    Rule(NVML["NVML_ERROR_INSUFFICIENT_POWER"], "necessary power cables"),
 ]

@@ -1,32 +1,37 @@
 """Libraries, drivers, devices and licences that are missing or do not fit together."""
 
-from gpuerrors._catalog import Meaning
-from gpuerrors._catalog.meanings.driver import MEANINGS as DRIVER
-from gpuerrors._recognise.finding import Weight
-from gpuerrors._recognise.rules.rule import CARRIES_ON, FATAL, GPU, Rule
+from gpuerrors._core.library import Meaning
+from gpuerrors._core.tree import (
+    LibraryLoadError,
+    NoDeviceError,
+    NotInitializedError,
+    VersionMismatchError,
+)
+from gpuerrors._model import Weight
+from gpuerrors._recognise.rule import CARRIES_ON, FATAL, GPU, Rule
 
 MISSING_LIBRARY = Meaning(
-    "library_load",
+    LibraryLoadError,
     "An NVIDIA library could not be loaded",
     "The number in its name is the major version that the program was built for, and no other will do. `gpuerrors doctor` shows what is installed and what the loader finds.",
 )
 MISSING_SYMBOL = Meaning(
-    "library_load",
+    LibraryLoadError,
     "An NVIDIA library lacks a function that its caller needs",
     "An older copy was loaded in place of the right one, usually through LD_LIBRARY_PATH or PATH. `gpuerrors doctor` shows which.",
 )
 _NO_GPU = Meaning(
-    "no_device",
+    NoDeviceError,
     "The framework found no usable GPU",
     "If nvidia-smi shows one, look at CUDA_VISIBLE_DEVICES, and at whether this is the framework's CUDA build. If not, the driver or the container's --gpus is missing.",
 )
 _VERSIONS = Meaning(
-    "version_mismatch",
+    VersionMismatchError,
     "A library is not the version that its caller was built for",
     "Let the framework use the wheels that it pins: clear LD_LIBRARY_PATH, and rebuild extensions with the same CUDA version. `gpuerrors doctor` shows what would be loaded.",
 )
 _OLD_DRIVER = Meaning(
-    "version_mismatch",
+    VersionMismatchError,
     "The driver is older than this build needs",
     "Update the driver, or install the build for the CUDA version that nvidia-smi shows.",
 )
@@ -69,7 +74,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "library_load",
+            LibraryLoadError,
             "The framework cannot find ptxas, which it needs to finish its kernels",
             "Install the nvidia-cuda-nvcc wheel for your CUDA version, or put a toolkit's bin directory on PATH.",
         ),
@@ -127,12 +132,6 @@ RULES = [
     ),
     Rule(_VERSIONS, "but running against cu", "no supported gpu compute capabilities found"),
     Rule(
-        DRIVER["CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"],
-        "does not match dso version",
-        "nvrm: api mismatch",
-        "driver/library version mismatch",
-    ),
-    Rule(
         _OLD_DRIVER,
         "driver on your system is too old",
         "driver is too old",
@@ -150,7 +149,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "version_mismatch",
+            VersionMismatchError,
             "The engine was built by another TensorRT version",
             "Build it again with the TensorRT that runs it; engines are not portable between versions by default.",
         ),
@@ -159,7 +158,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "version_mismatch",
+            VersionMismatchError,
             "This kernel driver does not support the GPU",
             "A new GPU needs a newer driver, and Blackwell needs the open kernel modules. An old GPU needs the legacy branch that the message names.",
         ),
@@ -229,7 +228,7 @@ RULES = [
     ),
     Rule(
         Meaning(
-            "not_initialized",
+            NotInitializedError,
             "A GPU library could not start",
             "The lines before it have the reason. Most often the card is full because the framework preallocated it, or cuDNN is older than the build expects.",
         ),
@@ -257,13 +256,5 @@ RULES = [
         ),
         *(f"{name} initialization failed" for name in ("cuda", "cublas", "cudnn", "nvml")),
         weight=Weight.NOTICE,
-    ),
-    Rule(
-        DRIVER["CUDA_ERROR_DEVICE_NOT_LICENSED"],
-        "failed to acquire license",
-        "failed to acquire/renew license",
-        "unlicensed",
-        "license not found",
-        needs=r"gridd|vgpu|nvidia",
     ),
 ]

@@ -2,16 +2,17 @@
 
 import attrs
 
-from gpuerrors._catalog import Meaning
-from gpuerrors._recognise.rules.rule import GPU, Rule
+from gpuerrors._core.library import Meaning
+from gpuerrors._core.tree import OutOfMemoryError
+from gpuerrors._recognise.rule import GPU, Rule
 
 ALLOCATOR = Meaning(
-    "out_of_memory",
+    OutOfMemoryError,
     "The framework's allocator found too little free device memory",
     "Use a smaller batch or sequence, or checkpoint activations. If much is reserved but unallocated, the pool is fragmented; if little is yours, nvidia-smi shows who else holds the card.",
 )
 _CACHE = Meaning(
-    "out_of_memory",
+    OutOfMemoryError,
     "The model leaves too little device memory for its cache",
     "Lower the maximum context length, raise the share of memory that the server may use, quantise, or spread the model over more GPUs.",
 )

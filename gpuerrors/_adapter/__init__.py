@@ -1,0 +1,1 @@
+"""The one shape that every library has for its callers: its checks, and the loaded library."""

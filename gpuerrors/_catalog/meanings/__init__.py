@@ -1,1 +1,0 @@
-"""What each status means and what to do about it, written by hand."""

@@ -1,1 +1,0 @@
-"""Names and numbers from the headers. tools/generate.py writes these modules."""

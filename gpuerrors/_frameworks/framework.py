@@ -1,0 +1,42 @@
+"""What gpuerrors asks of a framework. Nothing here or in a subclass may import the framework."""
+
+from typing import Any
+
+from gpuerrors import _registry
+from gpuerrors._model import Info
+
+
+class Framework:
+    couriers: tuple[str, ...] = ()  # classes that bring an exception from another process
+    relayed: tuple[str, ...] = ()  # patterns that start the message of such an exception
+    stock_advice: tuple[str, ...] = ()  # starts of lines that a report leaves out
+
+    def __init__(self, *packages: str) -> None:
+        self.packages = packages  # that define its exceptions
+
+    def read(self, exc: BaseException) -> Info | None:
+        """What its own fields say, which is surer than its text. None leaves it to the parser."""
+        return None
+
+    def empty_cache(self) -> None:
+        """Returns its unused device memory to the driver."""
+
+    def is_capturing(self) -> bool:
+        """Whether its current stream is recording a graph. Asked only where there is a context."""
+        return False
+
+    def world_size(self) -> int | None:
+        """The number of ranks, if it has joined a job."""
+        return None
+
+
+def from_number(word: str, number: object, **fields: Any) -> Info | None:
+    """`word` is any of a library's names."""
+    owners = _registry.by_word().get(word.lower())
+    if not owners or not isinstance(number, int) or not number:
+        return None
+    return owners[-1].info(code=int(number), said_by=word, **fields)
+
+
+def class_names(exc: BaseException) -> set[str]:
+    return {base.__name__ for base in type(exc).__mro__}

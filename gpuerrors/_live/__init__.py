@@ -1,0 +1,1 @@
+"""The running process: what its driver knows, and the diagnosis that follows from it."""

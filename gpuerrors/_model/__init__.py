@@ -1,0 +1,26 @@
+"""The plain records and tables that every other layer speaks in."""
+
+from gpuerrors._model.conditions import (
+    Action,
+    AnyCondition,
+    Condition,
+    ConditionName,
+    Weight,
+    traits,
+)
+from gpuerrors._model.info import Attempt, Diagnostic, Info, action_when_sticky, as_sticky, changed
+
+__all__ = [
+    "Action",
+    "AnyCondition",
+    "Attempt",
+    "Condition",
+    "ConditionName",
+    "Diagnostic",
+    "Info",
+    "Weight",
+    "action_when_sticky",
+    "as_sticky",
+    "changed",
+    "traits",
+]

@@ -1,0 +1,87 @@
+"""The plain records that describe a failure."""
+
+from enum import IntEnum
+from typing import Any
+
+import attrs
+
+from gpuerrors._model.conditions import Action, AnyCondition, Condition, as_condition
+
+
+@attrs.frozen
+class Diagnostic:
+    """One message of a compiler or linker. `source` is the line that it is about."""
+
+    __module__ = "gpuerrors"
+
+    file: str | None
+    line: int | None
+    column: int | None
+    severity: str
+    message: str
+    source: str | None = None
+
+
+@attrs.frozen
+class Attempt:
+    """One place where a library was looked for, and why it would not do."""
+
+    __module__ = "gpuerrors"
+
+    path: str
+    reason: str
+
+
+@attrs.frozen(kw_only=True, slots=False)
+class Info:
+    """Everything known about one failure. What is not known is None or empty."""
+
+    __module__ = "gpuerrors"
+
+    condition: AnyCondition = attrs.field(default=Condition.unknown, converter=as_condition)
+    library: str | None = None
+    status: IntEnum | None = None
+    code: int | None = None
+    alias: str | None = None
+    function: str | None = None
+    operation: str | None = None
+    description: str | None = None
+    detail: str | None = None
+    sticky: bool = False
+    action: Action = Action.investigate
+    hint: str | None = None
+    evidence: tuple[str, ...] = ()
+    device: int | None = None
+    host: str | None = None
+    rank: int | None = None
+    time: float | None = None
+    field: str | None = None
+    diagnostics: tuple[Diagnostic, ...] = ()
+    kernel: str | None = None
+    assertion: str | None = None
+    requested: int | None = None
+    free: int | None = None
+    total: int | None = None
+    attempts: tuple[Attempt, ...] = ()
+    symbol: str | None = None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An earlier release's pickle lacks the later fields."""
+        vars(self).update(vars(changed(Info(), **state)))
+
+
+def changed(info: Info, **fields: Any) -> Info:
+    """Like attrs.evolve, at a fifth of its cost, which one error pays several times."""
+    if "condition" in fields:
+        fields["condition"] = as_condition(fields["condition"])
+    copy = object.__new__(Info)
+    vars(copy).update(vars(info), **fields)
+    return copy
+
+
+def action_when_sticky(action: Action) -> Action:
+    return action if action is Action.replace_device else Action.restart_process
+
+
+def as_sticky(info: Info) -> Info:
+    return changed(info, sticky=True, action=action_when_sticky(info.action))

@@ -1,0 +1,21 @@
+"""Puts the log of a failed compilation or link on its error."""
+
+from gpuerrors._model import Info, Weight, changed
+from gpuerrors._recognise import compiler_log, text
+
+
+def decoded(log: bytes | bytearray) -> str:
+    return log.decode(errors="replace").rstrip("\0")
+
+
+def with_log(info: Info, log: str, source: str | None = None) -> Info:
+    found = compiler_log.diagnostics(log, source)
+    info = changed(info, detail=log.strip() or None, diagnostics=found)
+    # Only the messages: the quoted source may hold any words.
+    reading = text.read("\n".join(f"error   : {each.message}" for each in found))
+    if reading and reading.weight in (Weight.LINK, Weight.ENVIRONMENT):
+        cause = reading.info
+        if cause.condition != info.condition and cause.library is None:
+            facts = {n: getattr(cause, n) for n in ("condition", "description", "hint", "action")}
+            info = changed(info, **facts, evidence=("the log gives the cause",))
+    return info

@@ -1,0 +1,41 @@
+"""A kind of message that reports a failure without a status."""
+
+import re
+
+from gpuerrors._core.library import Meaning
+from gpuerrors._model import Weight
+from gpuerrors._recognise.finding import weight_of
+from gpuerrors._recognise.page import Page
+
+GPU = r"cuda|gpu|nvidia|cudnn|cublas|cufft|cusolver|cusparse|curand|nvrtc|nccl|vram|triton|tensorrt|nvrm|nvenc|nvdec|cuvid|optix"
+# For words that programs also print when they carry on without the GPU.
+FATAL = r"error|exception|fatal|assert|panic|abort"
+CARRIES_ON = r"\binfo\b|warn|fall(?:ing|s)? ?back|(?:using|use|on|to) (?:the )?cpu"
+
+
+class Rule:
+    """Applies to a line with one of `phrases`, which `needs` matches and `unless` does not.
+
+    All three are in lower case. Triage also finds lines by the phrases, so a phrase must not be
+    one that healthy programs print all the time.
+    """
+
+    def __init__(
+        self,
+        meaning: Meaning,
+        *phrases: str,
+        needs: str | None = None,
+        unless: str | None = None,
+        weight: Weight | None = None,
+    ) -> None:
+        self.meaning, self.phrases = meaning, phrases
+        self.weight = weight_of(meaning) if weight is None else weight
+        self._needs, self._unless = needs, unless
+
+    def applies(self, page: Page, position: int) -> bool:
+        line = page.line(position)
+        if self._needs and not re.search(self._needs, line):
+            return False
+        return not (self._unless and re.search(self._unless, line)) and not page.is_harmless(
+            position
+        )

@@ -1,0 +1,1 @@
+"""Turns exceptions into errors of the tree: it joins recognising, diagnosing and raising."""

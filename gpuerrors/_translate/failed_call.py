@@ -1,0 +1,22 @@
+"""The error for a native call that has just failed on this thread."""
+
+from contextlib import suppress
+
+from gpuerrors import _registry
+from gpuerrors._core import build
+from gpuerrors._core.error import Error
+from gpuerrors._live.examine import examine
+from gpuerrors._model import Info, changed
+from gpuerrors._translate.into import Into, classes_for
+from gpuerrors._translate.listeners import announce
+
+
+def live_error(info: Info, into: Into, since: float = 0.0) -> Error:
+    library = _registry.find(info.library)
+    if library and library.last_error:
+        with suppress(Exception):
+            said = library.last_error()
+            text = said.decode(errors="replace") if isinstance(said, bytes) else said or ""
+            info = changed(info, detail=text.strip() or info.detail)
+    info = examine(info, since=since)
+    return announce(build.new_error(info, None, *classes_for(info, into)))

@@ -1,0 +1,66 @@
+"""Where an exception came from: which process, and whether a clean-up."""
+
+import dis
+import re
+from types import CodeType, FrameType
+
+from gpuerrors import _registry
+from gpuerrors._core.compose import per_class
+
+_POOL_COURIERS = ("RemoteTraceback", "_RemoteTraceback")  # which a pool makes the cause
+_MAX_LINKS = 8
+_EXCEPT_TESTS = {"CHECK_EXC_MATCH", "CHECK_EG_MATCH"}
+
+
+def is_local(exc: BaseException) -> bool:
+    """False if it crossed from another process. Pickling drops the traceback, so it needs one."""
+    if exc.__traceback__ is None:
+        return False
+    link: BaseException | None = exc
+    for _ in range(_MAX_LINKS):
+        if link is None:
+            break
+        if _is_courier(type(link)):
+            return False
+        link = link.__cause__
+    return not _relayed().match(str(exc))
+
+
+@per_class
+def _is_courier(cls: type) -> bool:
+    couriers = [name for each in _registry.frameworks() for name in each.couriers]
+    return any(base.__name__ in (*couriers, *_POOL_COURIERS) for base in cls.__mro__)
+
+
+@_registry.derived
+def _relayed() -> re.Pattern[str]:
+    return re.compile("|".join(form for each in _registry.frameworks() for form in each.relayed))
+
+
+def raised_by_cleanup(exc: BaseException, first: BaseException) -> bool:
+    """Whether `exc` came from a `finally` or an `__exit__` that `first` was passing through."""
+    if first.__traceback__ is None or exc.__cause__ is not None:
+        return False
+    handler: FrameType = first.__traceback__.tb_frame
+    offset, entry = handler.f_lasti, exc.__traceback__
+    while entry:
+        if entry.tb_frame is handler:
+            offset = entry.tb_lasti
+        entry = entry.tb_next
+    return _is_in_cleanup(handler.f_code, offset)
+
+
+def _is_in_cleanup(code: CodeType, offset: int) -> bool:
+    """Only the bytecode tells `finally` from `except`: an `except` tests or drops the exception."""
+    entries = dis.Bytecode(code).exception_entries  # type: ignore[attr-defined]
+    for _ in entries:
+        target = next((e.target for e in entries if e.start <= offset < e.end), None)
+        if target is None:
+            break
+        covered = [at for e in entries if e.target == target for at in range(e.start, e.end, 2)]
+        operations = [dis.opname[code.co_code[at]] for at in covered]
+        # A handler that starts at `offset` is one that the new exception is only entering.
+        if operations[0] == "PUSH_EXC_INFO" and covered[0] != offset:
+            return operations[1:2] != ["POP_TOP"] and _EXCEPT_TESTS.isdisjoint(operations)
+        offset = target
+    return False

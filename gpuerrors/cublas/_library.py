@@ -1,0 +1,27 @@
+from gpuerrors._core.library import Library
+from gpuerrors._core.particulars import Binary, Loading, Particulars, in_words
+from gpuerrors._environment.versions import by_property
+from gpuerrors.cublas import _log
+from gpuerrors.cublas._meanings import LT_MEANINGS, MEANINGS
+from gpuerrors.cublas._numbers import OLD_NUMBERS, STRINGS, Status
+
+_WORDINGS = {  # JAX's
+    "cublas has not been initialized": "CUBLAS_STATUS_NOT_INITIALIZED",
+    "cublas resource allocation failed": "CUBLAS_STATUS_ALLOC_FAILED",
+    "cublas allocation failure": "CUBLAS_STATUS_ALLOC_FAILED",
+}
+
+LIBRARY = Library("cublas", Status, MEANINGS, title="cuBLAS", last_error=_log.take_last_error)
+PARTICULARS = Particulars(
+    old_numbers=OLD_NUMBERS,
+    strings=STRINGS,
+    siblings={"cublaslt": LT_MEANINGS},
+    is_respelt=True,
+    wordings=in_words(Status) | _WORDINGS,
+    forget_last_error=_log.take_last_error,
+    binaries=(
+        Binary("cublas", "cuBLAS", by_property("cublasGetProperty"), has_cuda_version=True),
+        Binary("cublasLt", "cuBLASLt", by_property("cublasLtGetProperty")),
+    ),
+    loading=Loading("cublasCreate_v2", on_lookup=_log.on_lookup),
+)

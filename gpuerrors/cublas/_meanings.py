@@ -1,0 +1,88 @@
+from typing import cast
+
+from gpuerrors._core import compose
+from gpuerrors._core.library import Meaning
+from gpuerrors._core.tree import (
+    ArchMismatchError,
+    ExecutionFailedError,
+    InternalError,
+    InvalidArgumentError,
+    LicenseError,
+    NotInitializedError,
+    NotSupportedError,
+    OutOfMemoryError,
+)
+from gpuerrors._model import Action
+
+MEANINGS = {
+    "CUBLAS_STATUS_NOT_INITIALIZED": Meaning(
+        NotInitializedError,
+        "cuBLAS could not start, or the handle was never created",
+        "At the first matmul this is rarely cuBLAS's fault: an earlier kernel asserted, or the card is full. After those, look for cuBLAS and cuBLASLt of different versions.",
+        vague=True,
+    ),
+    "CUBLAS_STATUS_ALLOC_FAILED": Meaning(
+        OutOfMemoryError,
+        "cuBLAS could not allocate its working memory",
+        "It allocates outside the framework's pool, at the first matmul on each thread: do one early, or use a smaller batch. An earlier assertion can give this too.",
+        vague=True,
+    ),
+    "CUBLAS_STATUS_INVALID_VALUE": Meaning(
+        InvalidArgumentError,
+        "cuBLAS rejected a size or parameter",
+        "It prints the parameter's number on stdout. Matrices are column-major, so each leading dimension is at least the stored row count. From a framework, suspect a second cuBLAS on LD_LIBRARY_PATH.",
+    ),
+    "CUBLAS_STATUS_ARCH_MISMATCH": Meaning(
+        ArchMismatchError,
+        "The routine needs a feature that this GPU lacks",
+        "Use float32, or a cuBLAS release that still supports this GPU.",
+        action=Action.try_alternative,
+    ),
+    "CUBLAS_STATUS_MAPPING_ERROR": Meaning(
+        ExecutionFailedError,
+        "cuBLAS could not reach device memory",
+        "A copy failed: see that host and device pointers are not swapped, and that no earlier kernel faulted.",
+        vague=True,
+    ),
+    "CUBLAS_STATUS_EXECUTION_FAILED": Meaning(
+        ExecutionFailedError,
+        "A cuBLAS kernel did not run",
+        "The matmul is usually just the first to notice a dead context: look above for an assertion, such as an embedding index out of range.",
+        vague=True,
+    ),
+    "CUBLAS_STATUS_INTERNAL_ERROR": Meaning(
+        InternalError,
+        "An operation inside cuBLAS failed",
+        "Look for an earlier fault, a full card, or operands on different devices.",
+        vague=True,
+    ),
+    "CUBLAS_STATUS_NOT_SUPPORTED": Meaning(
+        NotSupportedError,
+        "cuBLAS has no kernel for these types, sizes or layouts",
+        "INT8 and FP8 want the first operand transposed and dimensions in multiples of 16; bfloat16 needs Ampere. Otherwise fall back to a wider type.",
+    ),
+    "CUBLAS_STATUS_LICENSE_ERROR": Meaning(
+        LicenseError,
+        "The feature needs a licence that was not found",
+        "Point NVIDIA_LICENSE_FILE at a valid one; current releases need none.",
+    ),
+}
+
+# cuBLASLt's way of refusing one candidate algorithm, which fallback loops must go on from.
+_NOT_ON_THIS_GPU = cast(
+    type[ArchMismatchError], compose.combine(ArchMismatchError, NotSupportedError)
+)
+
+LT_MEANINGS = {
+    "CUBLAS_STATUS_INVALID_VALUE": Meaning(
+        InvalidArgumentError,
+        "cuBLASLt rejected a descriptor, size or parameter",
+        "After the transposes, A must be m by k, B k by n, and C and D m by n. An attribute's size must be that of its type exactly. CUBLASLT_LOG_LEVEL=1 prints the reason where no detail is shown.",
+    ),
+    "CUBLAS_STATUS_ARCH_MISMATCH": Meaning(
+        _NOT_ON_THIS_GPU,
+        "The algorithm does not run on this GPU",
+        "Try the next one. cublasLtMatmulAlgoGetHeuristic offers only those that do.",
+        action=Action.try_alternative,
+    ),
+}

@@ -1,0 +1,54 @@
+"""How programs report the driver's statuses without naming them."""
+
+from gpuerrors._recognise.rule import Rule
+from gpuerrors.driver._meanings import MEANINGS
+
+CALLS = (
+    r"cu(?:init|ctx|mem|launch|module|device|stream|event|link|func|library|graph|array|tex|ipc)"
+)
+SPEAKS_IN = rf"driver (?:api )?(?:error|call)|triton error|pycuda|\b{CALLS}"
+NUMBER_FORM = r"\[(\d{1,3})\] call to cu"  # Numba's
+
+RULES = [
+    Rule(MEANINGS["CUDA_ERROR_ASSERT"], "] assertion ", needs=r"thread: \[\d"),
+    Rule(
+        MEANINGS["CUDA_ERROR_ASSERT"],
+        "exception thrown during kernel execution",
+        "was thrown during kernel execution",
+    ),
+    Rule(
+        MEANINGS["CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"],
+        "does not match dso version",
+        "nvrm: api mismatch",
+        "driver/library version mismatch",
+    ),
+    Rule(
+        MEANINGS["CUDA_ERROR_DEVICE_NOT_LICENSED"],
+        "failed to acquire license",
+        "failed to acquire/renew license",
+        "unlicensed",
+        "license not found",
+        needs=r"gridd|vgpu|nvidia",
+    ),
+]
+
+# The driver's statuses in the words of PyCUDA, Blender and NVIDIA's Fortran and OpenACC runtime.
+LOOSE_WORDINGS = {
+    "invalid value": "CUDA_ERROR_INVALID_VALUE",
+    "invalid context": "CUDA_ERROR_INVALID_CONTEXT",
+    "invalid handle": "CUDA_ERROR_INVALID_HANDLE",
+    "invalid image": "CUDA_ERROR_INVALID_IMAGE",
+    "invalid kernel image": "CUDA_ERROR_INVALID_IMAGE",
+    "invalid ptx": "CUDA_ERROR_INVALID_PTX",
+    "illegal address": "CUDA_ERROR_ILLEGAL_ADDRESS",
+    "illegal instruction": "CUDA_ERROR_ILLEGAL_INSTRUCTION",
+    "launch failed": "CUDA_ERROR_LAUNCH_FAILED",
+    "launch out of resources": "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES",
+    "launch exceeded resources": "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES",
+    "launch timeout": "CUDA_ERROR_LAUNCH_TIMEOUT",
+    "launch exceeded timeout": "CUDA_ERROR_LAUNCH_TIMEOUT",
+    "no binary for gpu": "CUDA_ERROR_NO_BINARY_FOR_GPU",
+    "no device": "CUDA_ERROR_NO_DEVICE",
+    "not found": "CUDA_ERROR_NOT_FOUND",
+    "not initialized": "CUDA_ERROR_NOT_INITIALIZED",
+}
