@@ -1,5 +1,6 @@
 """One typed error tree, and the true cause, for every failure on an NVIDIA GPU."""
 
+import atexit as _atexit
 import typing as _typing
 
 from gpuerrors import _registry
@@ -69,8 +70,8 @@ if _typing.TYPE_CHECKING:
     from gpuerrors._api.register import register
     from gpuerrors._api.shrink import shrink_on_oom
     from gpuerrors._api.translate import parse, report, translate, wrap
-    from gpuerrors._core.build import from_dict
     from gpuerrors._core.library import Library, Meaning
+    from gpuerrors._core.stored import from_dict
 
 __all__ = [
     "Action",
@@ -160,7 +161,7 @@ _LAZY = {
     "LoadedLibrary": "_adapter.loading",
     "register": "_api.register",
     "Guard": "_api.guard",
-    "from_dict": "_core.build",
+    "from_dict": "_core.stored",
     "check": "_api.bindings",
     "checked": "_api.bindings",
     "ready": "_api.bindings",
@@ -180,11 +181,35 @@ _LAZY = {
     "unload_ipython_extension": "_api.ipython",
 }
 
+
+def _imported(name: str) -> object:
+    found = getattr(_registry.module(_LAZY[name]), name)
+    if _LAZY[name].startswith("_api."):
+        _registry.module("_recognise.text").prepare()
+    return found
+
+
+@_atexit.register
+def _import_the_rest() -> None:
+    if _registry.module("_core.shutdown").may_run_users_code():
+        # Fills every cache that an import stands behind.
+        for module in (
+            *_LAZY.values(),
+            "_frameworks",
+            "_recognise.text",
+            "_translate.recast",
+            "testing",
+        ):
+            _registry.module(module)
+        for library in _registry.built_in_names():
+            _registry.module(library)
+
+
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any misspelt name
 
     def __getattr__(name: str) -> object:
         if name in _LAZY:
-            return globals().setdefault(name, getattr(_registry.module(_LAZY[name]), name))
+            return globals().setdefault(name, _imported(name))
         if name in _registry.built_in_names() or name == "testing":
             return _registry.module(name)
         if combined := _compose.resolve(name):

@@ -83,3 +83,11 @@ def test_a_driver_at_fault(machine, tmp_path, old, new, kind, words):
 def test_a_cudnn_with_a_part_missing(machine, tmp_path, part):
     broken = cudnn_without(part, tmp_path / "cudnn")
     assert f"libcudnn_{part}" in findings(machine | {"LD_PRELOAD": str(broken)})["broken_library"]
+
+
+def test_files_in_the_current_folder_are_not_run(machine, tmp_path):
+    (here := tmp_path / "project").mkdir()
+    for name in ("cuda", "rich", "csv"):
+        (here / f"{name}.py").write_text("open('ran', 'w'); raise SystemExit(3)")
+    assert cli("doctor", cwd=here, **machine).returncode == 0
+    assert not (here / "ran").exists()

@@ -125,3 +125,14 @@ def test_a_simulated_dead_context_acts_like_a_real_one():
     assert gpuerrors.health().ok
     assert first.sticky and not isinstance(first, gpuerrors.OutOfMemoryError)
     assert "repeats" not in first.evidence[-1] and "test_driver.py" in second.evidence[-1]
+
+
+def test_a_live_context_refutes_a_message_that_only_the_program_vouches_for(driven):
+    assert driven("""
+        from gpuerrors import testing
+        start()
+        illegal = "CUDA error: an illegal memory access was encountered"
+        print(caught(throw, illegal).sticky, gpuerrors.translate(testing.failure("illegal_access")).sticky)
+        setting("fault").value = 700
+        print(caught(throw, illegal).sticky)
+    """) == ["False", "True", "True"]

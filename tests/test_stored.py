@@ -54,3 +54,40 @@ def test_the_commands_output(path):
     output = json.loads(path.read_text())
     for saved in output.get("matches") or [output["cause"], *output["symptoms"]]:
         assert_holds(gpuerrors.from_dict(saved), saved)
+
+
+@pytest.mark.parametrize("command", ["triage", "dump", "explain"])
+def test_a_commands_whole_output_gives_its_error(command):
+    output = json.loads((STORED / f"1.0.0/{command}.output.json").read_text())
+    assert_holds(gpuerrors.from_dict(output), output.get("cause") or output["matches"][0])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"failed": False, "cause": None, "symptoms": []},
+        {"ok": True, "findings": []},
+        {"matches": [{"schema": 1, "class": "Error"}] * 2},
+        {"class": "JITError", "diagnostics": [{"file": "k.cu"}]},
+        {"class": "JITError", "suppressed": [7]},
+    ],
+)
+def test_what_holds_no_one_error_is_refused(data):
+    with pytest.raises(ValueError):
+        gpuerrors.from_dict({"schema": 1, **data})
+
+
+def test_keys_that_a_later_release_added_are_passed_over():
+    saved = json.loads((STORED / "1.0.0/fields.json").read_text())
+    later = json.loads(json.dumps(saved))
+    for part in (later, later["diagnostics"][0], later["attempts"][0]):
+        part["novelty"] = 1
+    assert_holds(gpuerrors.from_dict(later), saved)
+
+
+def test_an_info_that_1_0_0_pickled_by_itself():
+    state = json.loads((STORED / "1.0.0/explain.output.json").read_text())["matches"][0]
+    info = gpuerrors.Info.__new__(gpuerrors.Info)
+    info.__setstate__({"condition": state["condition"], "code": 3})
+    assert info == gpuerrors.Info(condition="invalid_argument", code=3)
+    assert info.condition is gpuerrors.Condition.invalid_argument

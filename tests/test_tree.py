@@ -135,3 +135,34 @@ def test_classes_with_one_name_stay_apart():
 def test_a_later_schema_is_refused_clearly():
     with pytest.raises(ValueError, match="schema 1, not 2"):
         gpuerrors.from_dict({"schema": 2})
+
+
+def test_a_field_that_is_assigned_is_kept_everywhere():
+    error = gpuerrors.cudnn.from_status(2000)
+    error.operation, error.rank, error.evidence, error.sticky = "conv", 3, ["seen"], True
+    for twin in (error, pickle.loads(pickle.dumps(error)), gpuerrors.from_dict(error.to_dict())):
+        assert (twin.operation, twin.info.rank, twin.evidence) == ("conv", 3, ("seen",))
+        assert twin.action == "restart_process" and "during:   conv" in gpuerrors.report(twin)
+    assert "".join(traceback.format_exception(error)).count("during:   conv") == 1
+    del error.operation
+    assert error.to_dict()["operation"] is None
+
+
+def test_an_assignment_cannot_break_the_guarantees():
+    error = gpuerrors.OutOfMemoryError("full")
+    with pytest.raises(ValueError, match="sticky"):
+        error.sticky = True
+    with pytest.raises(AttributeError, match="from_error"):
+        error.condition = "hardware"
+
+
+def test_a_subclass_may_use_a_fields_name_for_its_own_ends():
+    class ApiError(gpuerrors.DeviceError):
+        def __init__(self):
+            self.operation = "serve"
+            super().__init__("down")
+            self.status, self.device = 503, "cuda:0"
+
+    error = ApiError()
+    assert (error.status, error.device, error.info.status) == (503, "cuda:0", None)
+    assert error.to_dict()["operation"] == "serve"

@@ -1,6 +1,7 @@
 import gzip
 import json
 import lzma
+import re
 import tracemalloc
 
 import pytest
@@ -22,6 +23,9 @@ from jobs import (
     traceback,
 )
 
+import gpuerrors
+from gpuerrors._cli import verdicts
+from gpuerrors._cli.screen import as_json
 from gpuerrors._triage.job import Job
 
 
@@ -435,4 +439,12 @@ def test_any_log_gets_a_verdict(lines, junk):
     job = Job()
     job.read_log("log", ["\n".join(lines).encode() + junk])
     verdict = job.verdict()
-    assert verdict.failed == (verdict.action is not None)
+    written = json.loads(as_json(verdicts.data(job, verdict)))
+    count = len(re.split(rb"\r\n?|\n", "\n".join(lines).encode() + junk))
+    for entry in filter(None, [written["cause"], *written["symptoms"]]):
+        assert 1 <= entry["line"] <= count
+        assert gpuerrors.from_dict(entry).condition == entry["condition"]
+    # Whatever came before, a job whose last words are a failed assertion has failed.
+    ended = Job()
+    ended.read_log("log", ["\n".join(["start", *lines, ASSERT, ""]).encode()])
+    assert ended.verdict().cause is not None

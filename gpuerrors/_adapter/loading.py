@@ -10,6 +10,7 @@ from gpuerrors._adapter.calls import Function
 from gpuerrors._adapter.declarations import declarations
 from gpuerrors._core import build
 from gpuerrors._core.catalogue import Catalogue
+from gpuerrors._core.containment import is_interruption
 from gpuerrors._core.library import Meaning
 from gpuerrors._core.tree import LibraryLoadError, SymbolLoadError
 from gpuerrors._environment import opening
@@ -97,6 +98,8 @@ def load(name: str, paths: Paths | None, into: Into | None) -> LoadedLibrary:
         try:
             paths = [opening.search(name)]
         except Exception as error:
+            if is_interruption(error):
+                raise
             raise _not_loaded(library, list(opening.search_attempts(error)), into) from error
     attempts, last = [], None
     for candidate in [paths] if isinstance(paths, str | os.PathLike) else paths:
@@ -104,6 +107,8 @@ def load(name: str, paths: Paths | None, into: Into | None) -> LoadedLibrary:
         try:
             return LoadedLibrary(library, opening.open_library(library, path), into)
         except OSError as error:
+            if is_interruption(error):  # a TimeoutError is one
+                raise
             attempts.append(Attempt(path, str(error).removeprefix(f"{path}: ")))
             last = error
     raise _not_loaded(library, attempts, into) from last

@@ -3,11 +3,11 @@
 import functools
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 from gpuerrors import _registry
+from gpuerrors._core.containment import contained
 from gpuerrors._core.particulars import Completion
 from gpuerrors._model import Info, changed
 from gpuerrors._translate.failed_call import live_error
@@ -106,7 +106,7 @@ def _checked_function(
 
     def completed(info: Info, with_log: Completion | None) -> Info:
         info = changed(info, function=name)
-        with suppress(Exception):
+        with contained():
             return with_log(info) if with_log else info
         return info
 
@@ -114,7 +114,7 @@ def _checked_function(
     def call(*args: Any, **kwargs: Any) -> Any:
         with_log, start = None, time.time()
         if watch:
-            with suppress(Exception):
+            with contained():
                 with_log = watch(module, name, [*args, *kwargs.values()])
         try:
             result = function(*args, **kwargs)

@@ -6,10 +6,13 @@ import threading
 from types import CodeType
 from typing import Any
 
+from gpuerrors._core.containment import is_interruption
+from gpuerrors._translate import labels
 from gpuerrors._translate.exception import may_be_gpu_failure
 from gpuerrors._translate.translation import Unchanged, replacement
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
+_AFTER_YIELD_FROM = 2
 _NAME = "gpuerrors"
 _TOOL_IDS = (4, 3, 5)  # 0 to 2 are for debuggers, coverage and profilers
 _changing = threading.Lock()
@@ -17,7 +20,9 @@ _monitoring: Any = getattr(sys, "monitoring", None)
 
 
 def _on_raise(code: CodeType, offset: int, exc: BaseException) -> None:
-    # Whatever this raises replaces the program's exception, so nothing may escape by accident.
+    if exc.__class__ is StopIteration:  # with no call, at which a signal's handler could run
+        return
+    # Whatever this raises replaces the program's exception, so nothing of ours may escape.
     try:
         if not may_be_gpu_failure(type(exc)):
             return
@@ -27,11 +32,23 @@ def _on_raise(code: CodeType, offset: int, exc: BaseException) -> None:
         if inner is not None and inner.tb_frame.f_back and code.co_code[offset] != _RAISE:
             return
         error = replacement(exc, None, {})
-    except Exception:
+    except Exception as problem:
+        if is_interruption(problem):
+            raise
         return
     if error is not None:
         with Unchanged(error):
             raise error
+
+
+def _without_signal_check_on_entry(code: CodeType) -> CodeType:
+    """When a `for` loop ends, CPython drops whatever the callback raises, a Ctrl-C included.
+
+    Handlers run as a function starts, unless its RESUME says that it comes back from `yield from`.
+    """
+    if code.co_code[:2] != bytes([dis.opmap["RESUME"], 0]):
+        return code
+    return code.replace(co_code=bytes([dis.opmap["RESUME"], _AFTER_YIELD_FROM]) + code.co_code[2:])
 
 
 def _tool_id(name: str | None) -> int | None:
@@ -48,6 +65,8 @@ def install() -> None:
         tool = _tool_id(None)
         if tool is None:
             raise RuntimeError("other tools hold every sys.monitoring id; use gpuerrors.guard()")
+        labels.watch()
+        _on_raise.__code__ = _without_signal_check_on_entry(_on_raise.__code__)
         _monitoring.use_tool_id(tool, _NAME)
         _monitoring.register_callback(tool, _monitoring.events.RAISE, _on_raise)
         _monitoring.set_events(tool, _monitoring.events.RAISE)

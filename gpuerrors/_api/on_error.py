@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from gpuerrors._core.error import Error
+from gpuerrors._translate import labels
 from gpuerrors._translate.listeners import CALLBACKS
 
 
@@ -15,6 +16,7 @@ def on_error(callback: Callable[[Error], object]) -> Callable[[], None]:
         raise TypeError(f"on_error takes a function, not {type(callback).__name__}")
     key = object()
     CALLBACKS[key] = callback
+    labels.watch()
 
     def remove() -> None:
         CALLBACKS.pop(key, None)

@@ -2,9 +2,8 @@
 
 import gc
 import sys
-import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from types import FrameType
 from typing import TypeVar
 
 from gpuerrors import _registry
@@ -12,6 +11,7 @@ from gpuerrors._api.guard import guard
 from gpuerrors._api.health import health
 from gpuerrors._api.translate import translate
 from gpuerrors._core import chain
+from gpuerrors._core.containment import contained, entries_of
 from gpuerrors._core.error import Error
 from gpuerrors._core.tree import OutOfMemoryError
 from gpuerrors._live import rank
@@ -68,15 +68,22 @@ def _release_frames(error: Error, spare: BaseException | None, *, keep_traceback
     while pending:
         if id(exc := pending.pop()) not in seen and exc is not None:
             seen.add(id(exc))
-            traceback.clear_frames(exc.__traceback__)
+            for entry in entries_of(exc):
+                _clear_if_finished(entry.tb_frame)
             if not keep_traceback:  # cleared frames still hold their closures
                 BaseException.with_traceback(exc, None)
             pending += [exc.__cause__, exc.__context__, *chain.suppressed(exc)]
+
+
+def _clear_if_finished(frame: FrameType) -> None:
+    """Before Python 3.13, clearing a suspended generator's or task's frame closes it."""
+    if gc.is_tracked(frame):  # which it is only once it has ended, and so owns its locals
+        frame.clear()
 
 
 def _return_memory() -> None:
     """To the driver, since cuBLAS and cuDNN cannot draw on a framework's cache."""
     gc.collect()
     for framework in _registry.frameworks():
-        with suppress(Exception):
+        with contained():
             framework.empty_cache()

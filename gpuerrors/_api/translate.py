@@ -4,7 +4,6 @@ from gpuerrors._core import build, chain, record, render
 from gpuerrors._core.error import Error
 from gpuerrors._model import Info
 from gpuerrors._recognise import text as text_reader
-from gpuerrors._translate.listeners import ANNOUNCED
 from gpuerrors._translate.translation import translated
 
 
@@ -32,7 +31,7 @@ def wrap(exc: BaseException, operation: str | None = None) -> Error:
     error.__cause__ = exc
     for other in chain.suppressed(exc):
         chain.add_suppressed(error, other)
-    vars(error)[ANNOUNCED] = True  # listeners are for GPU failures
+    vars(error)[record.ANNOUNCED] = True  # listeners are for GPU failures
     return error
 
 

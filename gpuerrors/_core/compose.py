@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 from gpuerrors import _registry
+from gpuerrors._core.containment import contained
 from gpuerrors._core.record import link
 
 Class = type[BaseException]
@@ -45,7 +46,7 @@ def own(name: str) -> Class | None:
     return OWN.get(name)
 
 
-def _spell(part: Class) -> str:
+def spell(part: Class) -> str:
     if is_own(part):
         return vars(part).get("_library") or part.__name__
     return f"{part.__module__}.{part.__qualname__}".replace(".", "/").removeprefix("builtins/")
@@ -59,7 +60,7 @@ def combine(kind: Class, *others: Class) -> Class:
     parts = (kind, *(part for part in flat if not issubclass(kind, part)))
     if len(parts) == 1:
         return kind
-    name = f"{kind.__name__}[{','.join(map(_spell, parts[1:]))}]"
+    name = f"{kind.__name__}[{','.join(map(spell, parts[1:]))}]"
     # With a timeout, since the holder may be a thread that did not survive a fork.
     locked = _creating.acquire(timeout=0.1)
     try:
@@ -82,7 +83,7 @@ def _create(name: str, parts: tuple[Class, ...]) -> Class:
     return type(parts[0].__name__, bases, namespace)
 
 
-def _imported(spelling: str) -> Class | None:
+def imported(spelling: str) -> Class | None:
     """Never imports: a name in a pickle must not pull a framework into this process."""
     words = (spelling if "/" in spelling else f"builtins/{spelling}").split("/")
     for split in range(len(words) - 1, 0, -1):
@@ -101,12 +102,11 @@ def resolve(name: str) -> Class | None:
     head, bracket, rest = name.partition("[")
     if not bracket or head not in OWN:
         return None
-    found = (own(word) or _imported(word) for word in rest.rstrip("]'").split(","))
+    found = (own(word) or imported(word) for word in rest.rstrip("]'").split(","))
     parts = [part for part in found if part]
-    try:
+    with contained():
         return combine(OWN[head], *parts)
-    except Exception:
-        return combine(OWN[head], *filter(is_own, parts))
+    return combine(OWN[head], *filter(is_own, parts))
 
 
 def blank(cls: type[E]) -> E:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Self, TypedDict, TypeVar, Unpack, cas
 
 from gpuerrors import _registry
 from gpuerrors._core import chain, compose, fields, record, render
+from gpuerrors._core.containment import contained
 from gpuerrors._model import (
     Action,
     AnyCondition,
@@ -15,7 +16,6 @@ from gpuerrors._model import (
     Diagnostic,
     Info,
     action_when_sticky,
-    changed,
     traits,
 )
 
@@ -24,11 +24,13 @@ OUT_OF_MEMORY = "CUDA out of memory."  # what accelerate and Lightning look for 
 _REBUILT_BY_DATALOADER = ".\nOriginal "  # before the traceback that it passes to `cls(text)`
 
 
-class _Field(Generic[T]):
-    """Reads a field of `info`. It has no `__set__`, so a framework's own attribute wins."""
+class _Derived(Generic[T]):
+    """Like property, but a framework's own attribute of that name wins."""
+
+    def __init__(self, read: Callable[[Any], T]) -> None:
+        self._read, self.__doc__ = read, read.__doc__
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
         compose.ATTRIBUTES.add(name)
 
     @overload
@@ -36,29 +38,41 @@ class _Field(Generic[T]):
     @overload
     def __get__(self, error: "Error", owner: type) -> T: ...
     def __get__(self, error: "Error | None", owner: type) -> Any:
-        return self if error is None else self._value(error)
-
-    def _value(self, error: "Error") -> Any:
-        return getattr(record.info_of(error), self._name)
+        return self if error is None else self._read(error)
 
 
-class _Derived(_Field[T]):
-    """Like property, but a framework's own attribute wins over this too."""
+class _Field(_Derived[T]):
+    """A field of `info`. Frameworks use these names too: a value that cannot be ours is theirs."""
 
-    def __init__(self, read: Callable[[Any], T]) -> None:
-        self._read, self.__doc__ = read, read.__doc__
+    def __init__(self) -> None:
+        pass
 
-    def _value(self, error: "Error") -> Any:
-        return self._read(error)
+    def __set_name__(self, owner: type, name: str) -> None:
+        super().__set_name__(owner, name)
+        self._name = name
+        self._read = lambda error: vars(error).get(name, getattr(record.info_of(error), name))
+
+    def __set__(self, error: "Error", value: T) -> None:
+        name, state = self._name, vars(error)
+        if name in state or record.INFO not in state or not fields.fits(name, value):
+            state[name] = value
+        elif name != "condition":
+            facts = _checked(error._condition, vars(record.info_of(error)) | {name: value})
+            attach(error, Info(**facts))
+        elif value != record.info_of(error).condition:
+            raise AttributeError("an error's class is its condition; recast it with from_error")
+
+    def __delete__(self, error: "Error") -> None:
+        if self._name in vars(error):
+            del vars(error)[self._name]
+        else:
+            self.__set__(error, getattr(Info(), self._name))
 
 
 def _recognised(text: str) -> Info | None:
-    """The one call upward: `cls(text)` and `from_error` need the parser, which needs the tree."""
-    try:
-        found: Info | None = _registry.module("_recognise.text").recognise(text)
-    except Exception:
-        return None
-    return found
+    with contained():
+        return cast(Info | None, _registry.module("_recognise.text").recognise(text))
+    return None
 
 
 class Facts(TypedDict, total=False):
@@ -134,7 +148,7 @@ class Error(RuntimeError):
             if found and found.condition == self._condition:
                 vars(self)[record.INFO] = found
                 return
-        info = _info_by_hand(type(self), dict(facts))
+        info = info_by_hand(type(self), dict(facts))
         if facts:
             if self._library is None:
                 with suppress(TypeError):
@@ -142,6 +156,8 @@ class Error(RuntimeError):
             attach(self, info)
         else:
             vars(self)[record.INFO] = info
+        for name in vars(self).keys() & fields.NAMES[1:]:  # a subclass set it before calling us
+            setattr(self, name, vars(self).pop(name))
 
     @_Derived
     def info(self) -> Info:
@@ -167,20 +183,7 @@ class Error(RuntimeError):
 
         A sticky error keeps its class rather than become one that handlers go on from.
         """
-        text = record.text_of(error)
-        info = record.info_of(error) if isinstance(error, Error) else _recognised(text)
-        if info is None:
-            recast = create(cls, _info_by_hand(cls, {}), text)
-        elif info.sticky and traits(cls._condition).recoverable:
-            recast = create(with_library(kind_of(info), info.library), info, text)
-        else:
-            kept = cls._condition == "unknown" and cls._library is not None
-            info = info if kept else changed(info, condition=cls._condition)
-            recast = create(with_library(cls, info.library), info, text)
-        recast.__cause__ = error
-        for other in chain.suppressed(error):
-            chain.add_suppressed(recast, other)
-        return cast(Self, recast)
+        return cast(Self, _registry.module("_translate.recast").recast(cls, error))
 
     def __str__(self) -> str:
         args, text = vars(self).get(record.TEXT, (None, None))
@@ -190,9 +193,8 @@ class Error(RuntimeError):
         return compose.clone(self, type(self))
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[Any, ...]]:
-        from gpuerrors._core import pickling  # pickle is slow to import
-
-        return pickling.reduce(self)
+        pickling = _registry.module("_core.pickling")  # pickle is slow to import
+        return cast(tuple[Callable[..., Any], tuple[Any, ...]], pickling.reduce(self))
 
 
 compose.OWN["Error"] = Error
@@ -211,7 +213,7 @@ def kind_of(info: Info) -> type[Error]:
     return KINDS.get(info.condition, KINDS["unknown"])
 
 
-def _info_by_hand(cls: type[Error], facts: dict[str, Any]) -> Info:
+def info_by_hand(cls: type[Error], facts: dict[str, Any]) -> Info:
     if unknown := facts.keys() - set(fields.NAMES[1:]):
         raise TypeError(f"{cls.__name__}() has no field {min(unknown)!r} to set")
     facts = {name: value for name, value in facts.items() if value is not None}
@@ -221,15 +223,20 @@ def _info_by_hand(cls: type[Error], facts: dict[str, Any]) -> Info:
     defaults = {"description": usual.description, "action": usual.action, "library": cls._library}
     if owner := _registry.owner_of(facts["status"]) if facts.get("status") else None:
         defaults["library"] = owner.name
-    facts = defaults | facts
+    return Info(condition=cls._condition, **_checked(cls._condition, defaults | facts))
+
+
+def _checked(condition: str, facts: dict[str, Any]) -> dict[str, Any]:
     facts["action"] = Action(facts["action"])
-    for name in facts.keys() & {"evidence", "diagnostics", "attempts"}:
+    for name in facts.keys() & fields.LISTS:
         facts[name] = (facts[name],) if isinstance(facts[name], str) else tuple(facts[name])
     if facts.get("sticky"):
-        if traits(cls._condition).recoverable:
-            raise ValueError(f"{cls.__name__} cannot be sticky: handlers go on after it")
+        if traits(condition).recoverable:
+            raise ValueError(
+                f"{KINDS[condition].__name__} cannot be sticky: handlers go on after it"
+            )
         facts["action"] = action_when_sticky(facts["action"])
-    return Info(condition=cls._condition, **facts)
+    return facts
 
 
 def with_library(cls: compose.Class, library: str | None, *others: compose.Class) -> type[Error]:

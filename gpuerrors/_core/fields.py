@@ -8,10 +8,24 @@ from typing import Any
 import attrs
 
 from gpuerrors import _registry
-from gpuerrors._model import Action, Attempt, Diagnostic, Info
+from gpuerrors._model import Action, Attempt, Condition, Diagnostic, Info
 
 SCHEMA = 1
 NAMES = tuple(attrs.fields_dict(Info))
+LISTS: dict[str, type] = {"evidence": str, "diagnostics": Diagnostic, "attempts": Attempt}
+_CHOICES = {"condition": Condition.__members__, "action": Action.__members__}
+
+
+def fits(name: str, value: object) -> bool:
+    """Whether the field can hold `value`."""
+    if name in _CHOICES:
+        return isinstance(value, str) and value in _CHOICES[name]
+    if name in LISTS:
+        items = value if isinstance(value, list | tuple) else [value]
+        is_listed = items is value or isinstance(value, str)
+        return is_listed and all(isinstance(each, LISTS[name]) for each in items)
+    is_whole_seconds = name == "time" and isinstance(value, int)
+    return is_whole_seconds or isinstance(value, Info.__annotations__[name])
 
 
 def dump(info: Info) -> dict[str, Any]:
@@ -33,10 +47,14 @@ def load(data: Mapping[str, Any]) -> Info:
         "status": _status(data),
         "action": Action.__members__.get(data.get("action", ""), Action.investigate),
         "evidence": tuple(data.get("evidence", ())),
-        "diagnostics": tuple(Diagnostic(**each) for each in data.get("diagnostics", ())),
-        "attempts": tuple(Attempt(**each) for each in data.get("attempts", ())),
+        "diagnostics": tuple(_record(Diagnostic, each) for each in data.get("diagnostics", ())),
+        "attempts": tuple(_record(Attempt, each) for each in data.get("attempts", ())),
     }
     return Info(**fields)
+
+
+def _record(cls: Any, data: Mapping[str, Any]) -> Any:
+    return cls(**{name: data[name] for name in attrs.fields_dict(cls) if name in data})
 
 
 def _status(data: Mapping[str, Any]) -> IntEnum | None:

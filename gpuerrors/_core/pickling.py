@@ -5,15 +5,30 @@ Classes and values are pickled one by one, and one that does not travel costs on
 """
 
 import io
+import os
 import pickle
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
+from gpuerrors import _registry
 from gpuerrors._core import chain, compose, fields, record
+from gpuerrors._core.containment import contained
 from gpuerrors._model import Info
 
 _LOST = object()
 _OURS = (record.INFO, record.TEXT, record.SUPPRESSED)
+_LARGEST_LINKED_VALUE = 1 << 20
+_RUN = os.urandom(8).hex()
+
+
+def _this_process() -> str:
+    return f"{_RUN}-{os.getpid()}"
+
+
+def _is_a_frameworks(cls: type) -> bool:
+    packages = (str(base.__module__).partition(".")[0] for base in cls.__mro__)
+    return not _registry.by_package().keys().isdisjoint(packages)
 
 
 class _Pickler(pickle.Pickler):
@@ -23,6 +38,22 @@ class _Pickler(pickle.Pickler):
 
     def persistent_id(self, obj: object) -> int | None:
         return self._index(obj)
+
+
+class _LinkedPickler(_Pickler):
+    """For the rest of the chain, which nobody chose to send: no tensor, model or framework."""
+
+    def reducer_override(self, obj: object) -> Any:
+        if _is_a_frameworks(obj if isinstance(obj, type) else type(obj)):
+            raise pickle.PicklingError("the receiver would import a framework")
+        return NotImplemented
+
+
+class _SmallStream(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + memoryview(data).nbytes > _LARGEST_LINKED_VALUE:
+            raise pickle.PicklingError("too large to be sent unasked")
+        return super().write(data)
 
 
 class _Unpickler(pickle.Unpickler):
@@ -47,27 +78,35 @@ class _Writer:
             self.exceptions.append(value)
         return self._indices[id(value)]
 
-    def value(self, value: object) -> bytes | None:
-        stream = io.BytesIO()
-        try:
-            _Pickler(stream, self.index).dump(value)
-        except Exception:
-            return None
-        return stream.getvalue()
+    def value(self, value: object, *, linked: bool) -> bytes | None:
+        stream = _SmallStream() if linked else io.BytesIO()
+        with contained():
+            (_LinkedPickler if linked else _Pickler)(stream, self.index).dump(value)
+            return stream.getvalue()
+        return None
 
     def record(self, exc: BaseException) -> dict[str, Any]:
-        info = record.private(exc, record.INFO)
+        info, cls = record.private(exc, record.INFO), type(exc)
+        parts = compose.parts_of(cls)
         own = {id(cls): name for name, cls in compose.OWN.items()}
         attributes = {name: value for name, value in vars(exc).items() if name not in _OURS}
+        slots = compose.slot_values(exc)
+        if isinstance(exc, AttributeError):
+            slots.pop("obj", None)  # whatever lacked the attribute, such as a whole model
+        value = partial(self.value, linked=exc is not self.exceptions[0])
         return {
-            "class": self.value(type(exc)),
+            # Combined classes, and the frameworks' among the linked, go by name alone.
+            "class": None if len(parts) > 1 else self.value(cls, linked=not isinstance(info, Info)),
+            "qualname": cls.__qualname__,
+            "parts": [compose.spell(part) for part in parts],
+            "process": _this_process(),
             "name": type(exc).__name__,
             "bases": [own[id(base)] for base in type(exc).__mro__ if id(base) in own],
             "text": record.text_of(exc),
             "info": fields.dump(info) if isinstance(info, Info) else None,
-            "args": self.value(exc.args),
-            "attributes": {name: self.value(value) for name, value in attributes.items()},
-            "slots": {name: self.value(value) for name, value in compose.slot_values(exc).items()},
+            "args": value(exc.args),
+            "attributes": {name: value(each) for name, each in attributes.items()},
+            "slots": {name: value(each) for name, each in slots.items()},
             "cause": self.index(exc.__cause__),
             "context": self.index(exc.__context__),
             "hide_context": exc.__suppress_context__,
@@ -83,24 +122,25 @@ def reduce(error: BaseException) -> tuple[Callable[..., Any], tuple[Any, ...]]:
 
 
 def _load(data: bytes | None, exceptions: list[BaseException]) -> Any:
-    try:
+    with contained():
         return _LOST if data is None else _Unpickler(data, exceptions).load()
-    except Exception:
-        return _LOST
+    return _LOST
 
 
 def _blank(saved: dict[str, Any], later: list[BaseException]) -> BaseException:
     """Of the saved class, or else of the nearest classes of ours."""
-    try:
+    with contained():
         cls = _load(saved["class"], [])
+        if cls is _LOST:
+            found = [compose.own(part) or compose.imported(part) for part in saved["parts"]]
+            cls = compose.resolve(saved["qualname"]) or compose.combine(*cast(Any, found))
         if issubclass(cls, BaseExceptionGroup):  # whose members cannot be set afterwards
-            instance: BaseException = BaseExceptionGroup.__new__(cls, *_load(saved["args"], later))
-        else:
-            instance = compose.blank(cls)
-    except Exception:
-        bases = [base for name in saved["bases"] if (base := compose.own(name))]
-        instance = compose.blank(compose.combine(*bases or [compose.OWN["ForeignError"]]))
-    return instance
+            return cast(
+                BaseException, BaseExceptionGroup.__new__(cls, *_load(saved["args"], later))
+            )
+        return cast(BaseException, compose.blank(cls))
+    bases = [base for name in saved["bases"] if (base := compose.own(name))]
+    return compose.blank(compose.combine(*bases or [compose.OWN["ForeignError"]]))
 
 
 def _fill(exc: BaseException, saved: dict[str, Any], exceptions: list[BaseException]) -> None:
@@ -114,10 +154,14 @@ def _fill(exc: BaseException, saved: dict[str, Any], exceptions: list[BaseExcept
     compose.set_slot_values(exc, values("slots"))
     if saved["info"]:
         vars(exc)[record.INFO] = fields.load(saved["info"])
+    if is_ours and saved.get("process") != _this_process():
+        vars(exc)[record.FROM_ELSEWHERE] = True
     if is_ours:
         record.keep_text(
             exc, saved["text"] if saved["bases"] else f"{saved['name']}: {saved['text']}"
         )
+    elif saved["text"] not in record.text_of(exc):  # it was made from what was left out
+        record.add_note(exc, saved["text"])
     if saved["suppressed"]:
         vars(exc)[record.SUPPRESSED] = tuple(exceptions[index] for index in saved["suppressed"])
     cause, context = (

@@ -1,17 +1,25 @@
 """Reads any exception without trusting it: its own code may raise, or shadow our names."""
 
+from gpuerrors._core.containment import contained, is_interruption
 from gpuerrors._model import Info
 
 # Instance attributes with no default on the class, which would hide the value that Ray forwards.
 INFO = "_gpuerrors_info"
 TEXT = "_gpuerrors_text"
 SUPPRESSED = "_gpuerrors_suppressed"
+ANNOUNCED = "_gpuerrors_announced"
+FROM_ELSEWHERE = "_gpuerrors_from_elsewhere"  # it was stored by another process
+# On a framework's exception, since its evidence can be used only once. Plain data, so that the
+# exception still unpickles where gpuerrors is not installed.
+DIAGNOSIS = "_gpuerrors_diagnosis"
 
 
 def private(exc: BaseException, name: str) -> object:
-    try:
+    try:  # which costs less than `contained`, and this is called often
         return getattr(exc, name, None)
-    except Exception:
+    except Exception as problem:
+        if is_interruption(problem):
+            raise
         return None
 
 
@@ -23,10 +31,9 @@ def info_of(exc: BaseException) -> Info:
 
 
 def text_of(exc: BaseException) -> str:
-    try:
+    with contained():
         return str(exc)
-    except Exception:
-        return "<unprintable>"
+    return "<unprintable>"
 
 
 def summary(exc: BaseException) -> str:

@@ -5,14 +5,23 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import attrs
 
 from gpuerrors import _registry
-from gpuerrors._environment import probe
 
 _PROBE_SECONDS = 60
+# With neither the current folder nor this package's left on the path, to shadow an import.
+_START = """
+import sys
+sys.path.insert(0, sys.argv[1])
+import gpuerrors
+del sys.path[0]
+from gpuerrors._environment import probe
+probe.main(sys.argv[2:])
+"""
 
 
 @attrs.define
@@ -41,7 +50,7 @@ def driver_and_libraries() -> tuple[Component, list[Component]]:
 
 
 def _probed(component: Component, *arguments: str) -> Component:
-    command = [sys.executable, "-m", probe.__name__, *arguments]
+    command = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), *arguments]
     try:
         child = subprocess.run(
             command, capture_output=True, text=True, errors="replace", timeout=_PROBE_SECONDS

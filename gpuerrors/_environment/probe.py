@@ -5,7 +5,6 @@ Each fact is printed as soon as it is known, as one JSON object on a line.
 """
 
 import json
-import sys
 from ctypes import CDLL, byref, c_int, c_size_t, create_string_buffer
 from pathlib import Path
 
@@ -71,5 +70,5 @@ def _library(owner: str, name: str) -> None:
         _say(error=str(error))
 
 
-if __name__ == "__main__":
-    _library(*sys.argv[1:]) if sys.argv[1:] else _driver()
+def main(arguments: list[str]) -> None:
+    _library(*arguments) if arguments else _driver()

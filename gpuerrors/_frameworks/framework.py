@@ -25,6 +25,10 @@ class Framework:
         """Whether its current stream is recording a graph. Asked only where there is a context."""
         return False
 
+    def is_compiling(self) -> bool:
+        """Whether it is tracing this code rather than running it. It must be able to trace this."""
+        return False
+
     def world_size(self) -> int | None:
         """The number of ranks, if it has joined a job."""
         return None

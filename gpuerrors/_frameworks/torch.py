@@ -56,6 +56,10 @@ class PyTorch(Framework):
             torch and torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
         )
 
+    def is_compiling(self) -> bool:
+        compiler = sys.modules.get("torch.compiler")
+        return hasattr(compiler, "is_dynamo_compiling") and compiler.is_dynamo_compiling()  # type: ignore[union-attr]
+
     def world_size(self) -> int | None:
         distributed = sys.modules.get("torch.distributed")
         if distributed and distributed.is_available() and distributed.is_initialized():

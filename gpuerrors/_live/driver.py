@@ -5,6 +5,7 @@ import os
 import attrs
 
 from gpuerrors import _registry
+from gpuerrors._core.containment import contained
 from gpuerrors._live import contexts
 from gpuerrors._live.contexts import Context
 from gpuerrors._live.driver_log import LOG, Entry
@@ -38,9 +39,11 @@ class Driver:
         # Measuring memory goes to the kernel, so it is done only when it may matter.
         if memory is None:
             memory = any(entry.code == OUT_OF_MEMORY for entry in log)
-        question = contexts.measure if memory else contexts.probe
-        found = contexts.ask_current(question) or contexts.ask_primaries(question)
-        return Snapshot(now, thread, tuple(found), log)
+        return Snapshot(now, thread, _ask(contexts.measure if memory else contexts.probe), log)
+
+    def probe(self) -> tuple[Context, ...]:
+        """The contexts of a snapshot, without using up the log."""
+        return _ask(contexts.probe) if contexts.is_started() else ()
 
     def probe_all(self) -> list[Context] | None:
         """Every context in use, this thread's first. None where the driver cannot say."""
@@ -57,12 +60,15 @@ class Driver:
         return contexts.ask_current(wait) + contexts.ask_primaries(wait)
 
 
+def _ask(question: contexts.Question) -> tuple[Context, ...]:
+    return tuple(contexts.ask_current(question) or contexts.ask_primaries(question))
+
+
 def _is_capturing() -> bool:
     """Only the frameworks know which stream is theirs."""
-    try:
+    with contained():
         return any(framework.is_capturing() for framework in _registry.frameworks())
-    except Exception:  # on a dead context; waiting will say so
-        return False
+    return False  # on a dead context; waiting will say so
 
 
 current = Driver()

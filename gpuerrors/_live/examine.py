@@ -7,11 +7,12 @@ import time
 import attrs
 
 from gpuerrors import _registry
+from gpuerrors._core.containment import contained
 from gpuerrors._live import driver, raiser, rank
 from gpuerrors._live.contexts import Context
 from gpuerrors._live.diagnosis import diagnose, is_dead
 from gpuerrors._live.driver import Snapshot
-from gpuerrors._model import Info, changed
+from gpuerrors._model import Action, Info, changed
 
 _CLOCK_STEP = 0.001  # of the driver's log
 
@@ -21,14 +22,36 @@ def examine(info: Info, exc: BaseException | None = None, since: float = 0.0) ->
 
     Without `exc`, the failed call was this thread's own, and began no earlier than `since`.
     """
-    try:
+    with contained():
         info = stamp(info)
-        if (library := _registry.find(info.library)) and not library.particulars.uses_context:
+        if not _uses_context(info):
             return info
         taken = _snapshot(info, exc, since)
         return note_repeat(diagnose(info, taken), taken.contexts, exc)
-    except Exception:
+    return info
+
+
+def on_dead_context(info: Info, exc: BaseException | None) -> Info | None:
+    """What `info` becomes if the context is dead by now; None if it is not."""
+    found = driver.current.probe() if _uses_context(info) else ()
+    if not any(map(is_dead, found)):
+        return None
+    info = stamp(info) if info.time is None else info
+    return note_repeat(diagnose(info, Snapshot(0, 0, found)), found, exc)
+
+
+def unless_alive(info: Info) -> Info:
+    """For a message that only says that the context is dead. The driver knows better."""
+    found = driver.current.probe_all()
+    if not found or any(context.status for context in found):
         return info
+    evidence = (*info.evidence, "this process's context is alive, so the fault was another's")
+    return changed(info, sticky=False, action=Action.investigate, evidence=evidence)
+
+
+def _uses_context(info: Info) -> bool:
+    library = _registry.find(info.library)
+    return library is None or library.particulars.uses_context
 
 
 def stamp(info: Info) -> Info:

@@ -6,7 +6,7 @@ import threading
 import traceback
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_NOT_THE_USERS = (_PACKAGE, os.path.dirname(os.__file__) + os.sep, "<frozen")
+_NOT_THE_USERS = (_PACKAGE, os.path.dirname(os.__file__) + os.sep, "<frozen", "<gpuerrors")
 
 
 def thread_of(exc: BaseException) -> int:

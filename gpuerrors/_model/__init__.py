@@ -8,7 +8,15 @@ from gpuerrors._model.conditions import (
     Weight,
     traits,
 )
-from gpuerrors._model.info import Attempt, Diagnostic, Info, action_when_sticky, as_sticky, changed
+from gpuerrors._model.info import (
+    Attempt,
+    Diagnostic,
+    Info,
+    action_when_sticky,
+    as_sticky,
+    changed,
+    with_cause_of,
+)
 
 __all__ = [
     "Action",
@@ -23,4 +31,5 @@ __all__ = [
     "as_sticky",
     "changed",
     "traits",
+    "with_cause_of",
 ]

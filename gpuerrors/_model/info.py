@@ -79,6 +79,17 @@ def changed(info: Info, **fields: Any) -> Info:
     return copy
 
 
+def with_cause_of(info: Info, other: Info) -> Info:
+    """What `info` reported, explained as `other` is."""
+    return changed(
+        info,
+        condition=other.condition,
+        description=other.description,
+        hint=other.hint,
+        action=other.action,
+    )
+
+
 def action_when_sticky(action: Action) -> Action:
     return action if action is Action.replace_device else Action.restart_process
 

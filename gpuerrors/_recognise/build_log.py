@@ -1,6 +1,6 @@
 """Puts the log of a failed compilation or link on its error."""
 
-from gpuerrors._model import Info, Weight, changed
+from gpuerrors._model import Info, Weight, changed, with_cause_of
 from gpuerrors._recognise import compiler_log, text
 
 
@@ -16,6 +16,5 @@ def with_log(info: Info, log: str, source: str | None = None) -> Info:
     if reading and reading.weight in (Weight.LINK, Weight.ENVIRONMENT):
         cause = reading.info
         if cause.condition != info.condition and cause.library is None:
-            facts = {n: getattr(cause, n) for n in ("condition", "description", "hint", "action")}
-            info = changed(info, **facts, evidence=("the log gives the cause",))
+            info = changed(with_cause_of(info, cause), evidence=("the log gives the cause",))
     return info

@@ -9,13 +9,24 @@ import attrs
 from gpuerrors import _registry
 from gpuerrors._core.catalogue import Catalogue
 from gpuerrors._model import Info, Weight, as_sticky, changed, traits
-from gpuerrors._recognise import details, names, numbers, own_reports, rules, speakers, strings, xid
+from gpuerrors._recognise import (
+    dead_context,
+    details,
+    names,
+    numbers,
+    own_reports,
+    rules,
+    speakers,
+    strings,
+    xid,
+)
 from gpuerrors._recognise.finding import Finding, weight_of
 from gpuerrors._recognise.page import Page
 from gpuerrors._recognise.phrases import Phrases
 from gpuerrors._recognise.rules.calls import NO_STATUS
 
 _REMEMBERED_LENGTH = 2000
+_LEAD = 2000
 _MAX_NUMBERS = 50  # each is compared with the other findings
 
 
@@ -24,6 +35,7 @@ class Reading:
     info: Info
     weight: Weight
     line: str  # that reports the cause
+    lead: str  # what comes before the first word of any failure
 
 
 @_registry.derived
@@ -33,7 +45,7 @@ def _phrases() -> tuple[Phrases, set[str]]:
 
 def prepare() -> None:
     """Does at set-up the work that the first failure would otherwise wait for."""
-    read("CUDA error: cuda_error_unknown")
+    read_message("CUDA error: cuda_error_unknown")
 
 
 def _status(position: int, library: Catalogue, name: str, code: int | None = None) -> Finding:
@@ -143,7 +155,8 @@ def read(text: str) -> Reading | None:
     info = changed(info, **fields | details.of(page, cause.position, condition))
     if own_reports.DEAD_CONTEXT in page.text and not traits(condition).recoverable:
         info = as_sticky(info)
-    return Reading(info, cause.weight, line)
+    lead = page.text[: min(found.position for found in findings)][-_LEAD:]
+    return Reading(dead_context.heeded(info, page.text), cause.weight, line, lead)
 
 
 @_registry.derived
@@ -151,7 +164,11 @@ def _remembering() -> Callable[[str], Reading | None]:
     return lru_cache(maxsize=64)(read)
 
 
-def recognise(text: str) -> Info | None:
+def read_message(text: str) -> Reading | None:
     """For exceptions' messages, which a retry loop or a dead context repeats word for word."""
-    reading = _remembering()(text) if len(text) < _REMEMBERED_LENGTH else read(text)
+    return _remembering()(text) if len(text) < _REMEMBERED_LENGTH else read(text)
+
+
+def recognise(text: str) -> Info | None:
+    reading = read_message(text)
     return reading.info if reading else None

@@ -1,20 +1,32 @@
 """Decides whether an exception reports a GPU failure, or merely quotes one."""
 
 import re
-import traceback
 
 from gpuerrors import _registry
 from gpuerrors._core.compose import per_class
+from gpuerrors._core.containment import entries_of, is_raise_statement
+from gpuerrors._core.error import Error
 from gpuerrors._frameworks.framework import Framework
-from gpuerrors._model import Info
-from gpuerrors._recognise import text
+from gpuerrors._model import Info, traits, with_cause_of
+from gpuerrors._recognise import dead_context, text
+from gpuerrors._translate import origin
 
 # JAX raises some of XLA's statuses as ValueError.
 _XLA_STATUS = re.compile(r"(?:RESOURCE_EXHAUSTED|INTERNAL|UNKNOWN|FAILED_PRECONDITION): ")
+# Before a failure's first word, these show that it is another process's, passed on.
+_QUOTING = re.compile(
+    r"\{\s*\\*[\"'][\w.-]+\\*[\"']\s*:"  # JSON, or a dict
+    r"|\bhttp|\b[45]\d\d (?:[a-z]+ ){0,2}(?:error|gateway|unavailable)|\[[45]\d\d\]|^\W*5\d\d\b"
+    r"|\b(?:status|code|returned|failed with|error)[\W_]{1,12}[45]\d\d\b|\bstatuscode\.|\bg?rpc\b"
+    r"|\b(?:upstream|downstream|gateway|endpoint|remote|server|service|replica|subprocess|stderr)\b"
+    r"|\b(?:respon(?:se|ded)|repl(?:y|ied)|answered|said|child process)\b"
+    r"|\bexit(?:ed with| code| status)\b",
+    re.I,
+)
 
 
 @per_class
-def _frameworks(cls: type) -> tuple[Framework, ...]:
+def frameworks_of(cls: type) -> tuple[Framework, ...]:
     packages = (str(base.__module__).partition(".")[0] for base in cls.__mro__)
     return tuple(dict.fromkeys(filter(None, map(_registry.by_package().get, packages))))
 
@@ -24,16 +36,16 @@ def may_be_gpu_failure(cls: type) -> bool:
     """False for the classes, such as KeyError and StopIteration, that never are."""
     carriers = (RuntimeError, MemoryError, OSError, ImportError, ValueError, AssertionError)
     is_carrier = issubclass(cls, (*carriers, AttributeError)) or cls is Exception
-    return is_carrier or (issubclass(cls, Exception) and bool(_frameworks(cls)))
+    return is_carrier or (issubclass(cls, Exception) and bool(frameworks_of(cls)))
 
 
 def recognise(exc: BaseException) -> Info | None:
     if not may_be_gpu_failure(type(exc)):
         return None
-    frameworks = _frameworks(type(exc))
+    frameworks = frameworks_of(type(exc))
     for framework in frameworks:
         if info := framework.read(exc):
-            return info
+            return _with_appended_log(info, str(exc))
     message = str(exc)
     if frameworks:
         # The class's name is often the only sign of a GPU, as it would be in a log.
@@ -41,11 +53,11 @@ def recognise(exc: BaseException) -> Info | None:
         info = text.recognise(message)
         return info if info and info.condition != "unknown" else text.recognise(named)
     if isinstance(exc, RuntimeError | MemoryError) or type(exc) is Exception:
-        return text.recognise(message)
+        return _unless_quoted(exc, message)
     if isinstance(exc, OSError | ImportError | AttributeError):
         return _from_loader(exc, message)
     if _XLA_STATUS.match(message):
-        return text.recognise(message)
+        return _unless_quoted(exc, message)
     # A framework's own ValueError may be one; a status in it came from its caller's input.
     info = text.recognise(message) if _raised_by_framework(exc) else None
     return info if info and info.library is None else None
@@ -60,9 +72,48 @@ def _from_loader(exc: BaseException, message: str) -> Info | None:
     return info if info and info.condition in ("library_load", "version_mismatch") else None
 
 
+def _with_appended_log(info: Info, message: str) -> Info:
+    """The driver's log, after the message, may name the fault behind the reported status."""
+    if "\n" not in message or (heeded := dead_context.heeded(info, message)) is info:
+        return info
+    said = text.recognise(message) or heeded
+    return with_cause_of(heeded, said) if said.sticky else heeded
+
+
+def _unless_quoted(exc: BaseException, message: str) -> Info | None:
+    reading = text.read_message(message)
+    return None if reading is None or is_quoted(exc, reading) else reading.info
+
+
+def is_quoted(exc: BaseException, reading: text.Reading) -> bool:
+    """Whether the message only passes on what some other program said."""
+    # A compiler's output is always quoted, and its failure is this process's all the same.
+    is_build = traits(reading.info.condition).host_work or reading.info.condition == "arch_mismatch"
+    if (is_build and "{" not in reading.lead) or not _QUOTING.search(reading.lead):
+        return False
+    return not (_raised_by_framework(exc) or origin.is_relayed(exc) or _wraps_own_failure(exc))
+
+
+def _wraps_own_failure(exc: BaseException) -> bool:
+    earlier = exc.__cause__ or exc.__context__
+    if earlier is None or str(earlier).partition("\n")[0][-80:] not in str(exc):
+        return False
+    return isinstance(earlier, Error) or recognise(earlier) is not None
+
+
+def _raising_package(exc: BaseException) -> str:
+    entries = entries_of(exc)
+    return str(entries and entries[-1].tb_frame.f_globals.get("__name__")).partition(".")[0]
+
+
 def _raised_by_framework(exc: BaseException) -> bool:
-    frames = [frame for frame, _ in traceback.walk_tb(exc.__traceback__)]
-    return (
-        bool(frames)
-        and str(frames[-1].f_globals.get("__name__")).split(".")[0] in _registry.by_package()
-    )
+    return _raising_package(exc) in _registry.by_package()
+
+
+def is_hearsay(exc: BaseException) -> bool:
+    """Whether it is only the program's own word: a `raise` that no framework stands behind."""
+    entries = entries_of(exc)
+    is_vouched_for = frameworks_of(type(exc)) or _raised_by_framework(exc)
+    if is_vouched_for or not entries or _raising_package(exc) == "gpuerrors":
+        return False
+    return is_raise_statement(entries[-1])

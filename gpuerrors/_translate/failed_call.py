@@ -1,9 +1,8 @@
 """The error for a native call that has just failed on this thread."""
 
-from contextlib import suppress
-
 from gpuerrors import _registry
 from gpuerrors._core import build
+from gpuerrors._core.containment import contained
 from gpuerrors._core.error import Error
 from gpuerrors._live.examine import examine
 from gpuerrors._model import Info, changed
@@ -14,7 +13,7 @@ from gpuerrors._translate.listeners import announce
 def live_error(info: Info, into: Into, since: float = 0.0) -> Error:
     library = _registry.find(info.library)
     if library and library.last_error:
-        with suppress(Exception):
+        with contained():
             said = library.last_error()
             text = said.decode(errors="replace") if isinstance(said, bytes) else said or ""
             info = changed(info, detail=text.strip() or info.detail)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from gpuerrors._core import compose
+from gpuerrors._core.containment import is_interruption
 from gpuerrors._core.error import KINDS, kind_of, with_library
 from gpuerrors._model import Info
 
@@ -23,6 +24,8 @@ def validated(into: Into | None) -> Into:
                 if issubclass(kind, ours) or ours._library:
                     compose.blank(compose.combine(kind, theirs))
             except Exception as error:
+                if is_interruption(error):
+                    raise
                 names = f"{theirs.__name__} cannot be combined with {kind.__name__}"
                 raise TypeError(f"{names}: {error}") from error
     return dict(into or {})

@@ -1,42 +1,80 @@
 """Tells metrics and error trackers of each failure, once."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable
 
-from gpuerrors._core import record
-from gpuerrors._core.error import Error
+from gpuerrors import _registry
+from gpuerrors._core import compose, fields, record
+from gpuerrors._core.containment import is_interruption
+from gpuerrors._core.error import OUT_OF_MEMORY, Error
+from gpuerrors._core.record import ANNOUNCED
+from gpuerrors._model import Info, traits
+from gpuerrors._translate import labels
 
-ANNOUNCED = "_gpuerrors_announced"
 CALLBACKS: dict[object, Callable[[Error], object]] = {}
+_MAX_WRAPPERS = 20
 _calling = threading.local()
 
 
-def _is_known(error: Error) -> bool:
-    """Whether it was announced, or wraps a failure that was, as CuPy's error wraps NVRTC's."""
-    if record.private(error, ANNOUNCED) or record.private(error.__cause__ or error, ANNOUNCED):
-        return True
-    earlier = error.__context__
-    if earlier is None or not record.private(earlier, ANNOUNCED):
-        return False
-    same_kind = record.info_of(earlier).condition == record.info_of(error).condition
-    words, earlier_words = record.text_of(error), record.text_of(earlier)
-    quotes_it = earlier_words in words and earlier_words != words
-    return same_kind and (quotes_it or type(earlier) is not type(error))
-
-
 def announce(error: Error) -> Error:
-    known = _is_known(error)
-    vars(error)[ANNOUNCED] = True
-    if known or not CALLBACKS or getattr(_calling, "active", False):
+    tellings = _tellings(error)
+    is_known = any(record.private(each, ANNOUNCED) for each in tellings)
+    for each in tellings:
+        vars(each)[ANNOUNCED] = True
+    labels.apply(error)
+    if is_known or not CALLBACKS or getattr(_calling, "active", False):
         return error
-    _calling.active = True
     try:
+        _calling.active = True
         for callback in list(CALLBACKS.values()):
             try:
                 callback(error)
-            except Exception:
+            except Exception as problem:
+                if is_interruption(problem):
+                    raise
                 logging.getLogger("gpuerrors").exception("an on_error callback failed")
     finally:
         _calling.active = False
     return error
+
+
+def _tellings(error: Error) -> list[BaseException]:
+    """The error, and those behind it that are the same failure."""
+    found: list[BaseException] = [error]
+    while len(found) < _MAX_WRAPPERS:
+        earlier = found[-1].__cause__ or found[-1].__context__
+        if earlier is None or not _restates(found[-1], earlier):
+            break
+        found.append(earlier)
+    return found
+
+
+def _known(exc: BaseException) -> Info | None:
+    if isinstance(diagnosis := record.private(exc, record.DIAGNOSIS), dict):
+        return fields.load(diagnosis)
+    return record.info_of(exc) if isinstance(exc, Error) else None
+
+
+def _restates(exc: BaseException, earlier: BaseException) -> bool:
+    new, old = _known(exc), _known(earlier)
+    if new is None or old is None or old.condition == "foreign":
+        return False
+    if new.status and old.status and (new.library, new.status) != (old.library, old.status):
+        return False
+    words, old_words = (record.text_of(e).removeprefix(f"{OUT_OF_MEMORY} ") for e in (exc, earlier))
+    if words == old_words:  # in a mere handler, that is another try failing alike
+        return exc.__cause__ is earlier
+    if old_words and old_words in words:
+        return not re.match(r"\w\w", old_words[-1] + words.partition(old_words)[2][:1])
+    # A framework's own wrapper, as CuPy's CompileException is for NVRTC's error.
+    ours, theirs = _framework_classes(exc), _framework_classes(earlier)
+    is_wrapper = ours != theirs and not {*ours.values()}.isdisjoint(theirs.values())
+    return is_wrapper and new.condition == old.condition and not traits(new.condition).recoverable
+
+
+def _framework_classes(exc: BaseException) -> dict[type, object]:
+    packages = {part: part.__module__.partition(".")[0] for part in compose.parts_of(type(exc))}
+    known = _registry.by_package()
+    return {part: known[package] for part, package in packages.items() if package in known}

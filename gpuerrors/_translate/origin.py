@@ -5,6 +5,7 @@ import re
 from types import CodeType, FrameType
 
 from gpuerrors import _registry
+from gpuerrors._core import record
 from gpuerrors._core.compose import per_class
 
 _POOL_COURIERS = ("RemoteTraceback", "_RemoteTraceback")  # which a pool makes the cause
@@ -12,18 +13,29 @@ _MAX_LINKS = 8
 _EXCEPT_TESTS = {"CHECK_EXC_MATCH", "CHECK_EG_MATCH"}
 
 
+# By id, the failures that a Cleanup holds. It keeps its steps' failures apart from them itself.
+held_by_cleanup: set[int] = set()
+
+
 def is_local(exc: BaseException) -> bool:
-    """False if it crossed from another process. Pickling drops the traceback, so it needs one."""
-    if exc.__traceback__ is None:
-        return False
+    """Whether it was raised in this process. Pickling drops the traceback, so it needs one."""
+    return exc.__traceback__ is not None and not is_from_elsewhere(exc)
+
+
+def is_from_elsewhere(exc: BaseException) -> bool:
     link: BaseException | None = exc
     for _ in range(_MAX_LINKS):
         if link is None:
             break
-        if _is_courier(type(link)):
-            return False
+        if _is_courier(type(link)) or record.private(link, record.FROM_ELSEWHERE):
+            return True
         link = link.__cause__
-    return not _relayed().match(str(exc))
+    return is_relayed(exc)
+
+
+def is_relayed(exc: BaseException) -> bool:
+    """Whether a framework wrote it to stand for its own worker's exception."""
+    return _relayed().match(record.text_of(exc)) is not None
 
 
 @per_class
@@ -39,7 +51,7 @@ def _relayed() -> re.Pattern[str]:
 
 def raised_by_cleanup(exc: BaseException, first: BaseException) -> bool:
     """Whether `exc` came from a `finally` or an `__exit__` that `first` was passing through."""
-    if first.__traceback__ is None or exc.__cause__ is not None:
+    if first.__traceback__ is None or exc.__cause__ is not None or id(first) in held_by_cleanup:
         return False
     handler: FrameType = first.__traceback__.tb_frame
     offset, entry = handler.f_lasti, exc.__traceback__

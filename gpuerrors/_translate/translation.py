@@ -1,50 +1,49 @@
 """Any exception, as an error of the tree."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 
 from gpuerrors import _registry
 from gpuerrors._core import build, chain, fields, record, render
+from gpuerrors._core.containment import contained
 from gpuerrors._core.error import Error, attach, kind_of, out_of_memory_text
-from gpuerrors._live.examine import examine
+from gpuerrors._core.record import ANNOUNCED, DIAGNOSIS
 from gpuerrors._model import Info, changed
-from gpuerrors._recognise import text
 from gpuerrors._translate import origin
+from gpuerrors._translate.diagnosed import diagnosis
 from gpuerrors._translate.exception import recognise
 from gpuerrors._translate.into import Into, classes_for
-from gpuerrors._translate.listeners import ANNOUNCED, announce
+from gpuerrors._translate.listeners import announce
+from gpuerrors._translate.recast import settled
 
-# On the framework's exception, since its evidence can be used only once. Plain data, so that the
-# exception still unpickles where gpuerrors is not installed.
-_DIAGNOSIS = "_gpuerrors_diagnosis"
 _CAPTURE_SPOILED = 901
 
 
 def translated(exc: BaseException, operation: str | None, into: Into) -> Error | None:
-    """Never raises: if our own code fails, the exception is simply not ours."""
-    try:
+    """If our own code fails, the exception is simply not ours."""
+    with contained():
         if isinstance(exc, Error):
             return _relabelled(exc, operation, into)
         return _from_framework(exc, operation, into)
-    except Exception:
-        return None
+    return None
 
 
 def replacement(exc: BaseException, operation: str | None, into: Into) -> Error | None:
     """What to raise in place of `exc`, if anything: only what its `except` clauses still catch."""
     error = translated(exc, operation, into)
-    # One that `exc` caused is the stand-in for classes that could not be combined.
-    return None if error is None or error is exc or error.__cause__ is exc else error
+    # A framework's exception that is the cause could not be combined with our classes.
+    is_stand_in = error is not None and error.__cause__ is exc and not isinstance(exc, Error)
+    return None if error is exc or is_stand_in else error
 
 
 def amend(exc: BaseException, change: Callable[[Info], Info]) -> None:
     """Adds what only the caller of the failed function knows, before `exc` is translated."""
-    with suppress(Exception):
-        if info := _diagnosis(exc, None):
+    with contained():
+        if info := diagnosis(exc, None):
             if isinstance(exc, Error):  # install() was here first
                 attach(exc, changed(change(info), condition=info.condition))
             else:
-                vars(exc)[_DIAGNOSIS] = fields.dump(change(info))
+                vars(exc)[DIAGNOSIS] = fields.dump(change(info))
 
 
 class Unchanged(AbstractContextManager[None]):
@@ -58,28 +57,17 @@ class Unchanged(AbstractContextManager[None]):
         object.__setattr__(self._error, "__context__", self._context)
 
 
-def _relabelled(error: Error, operation: str | None, into: Into) -> Error:
+def _relabelled(exc: Error, operation: str | None, into: Into) -> Error:
+    if operation and not record.info_of(exc).operation:
+        attach(exc, changed(record.info_of(exc), operation=operation))
+    error = settled(exc)
     info = record.info_of(error)
-    if operation and not info.operation:
-        attach(error, info := changed(info, operation=operation))
     also = classes_for(info, into)
     if also and not isinstance(error, also):
         error = build.adopt_or_none(error, info, *also) or error
-    return announce(error)
-
-
-def _diagnosis(exc: BaseException, operation: str | None) -> Info | None:
-    if isinstance(exc, Error):
-        return record.info_of(exc)
-    if earlier := vars(exc).get(_DIAGNOSIS):
-        return changed(fields.load(earlier), operation=operation or earlier["operation"])
-    info = recognise(exc)
-    if info is None:
-        return None
-    info = changed(info, operation=operation) if operation else info
-    info = examine(info, exc) if origin.is_local(exc) else info
-    vars(exc)[_DIAGNOSIS] = fields.dump(info)
-    return info
+    announce(error)
+    vars(exc)[ANNOUNCED] = True
+    return error
 
 
 def _replaced(exc: BaseException) -> BaseException | None:
@@ -94,36 +82,35 @@ def _replaced(exc: BaseException) -> BaseException | None:
 def _from_framework(exc: BaseException, operation: str | None, into: Into) -> Error | None:
     first, leading = _replaced(exc), None
     if first is not None:
-        with suppress(Exception):
-            leading = _diagnosis(first, operation)
-    info = _diagnosis(exc, operation)
+        with contained():
+            leading = diagnosis(first, operation)
+    info = diagnosis(exc, operation)
     if info is None:
         return None
-    error = None
-    if first is not None and leading and (leading.sticky or not info.sticky):
-        error = _led_by(first, leading, exc, info, classes_for(leading, into))
-    error = error or build.adopt_or_none(exc, info, *classes_for(info, into))
+    if first is not None and leading and (led := _led_by(first, leading, exc, info, into)):
+        return led
+    error = build.adopt_or_none(exc, info, *classes_for(info, into))
     if error is None:
         if ANNOUNCED not in vars(exc):
             record.add_note(exc, render.note(kind_of(info).__name__, info))
         error = build.new_error(info, record.text_of(exc))
         error.__cause__ = exc
-    vars(error).pop(_DIAGNOSIS, None)
     announce(error)
     vars(exc)[ANNOUNCED] = True
     return error
 
 
 def _led_by(
-    first: BaseException,
-    leading: Info,
-    exc: BaseException,
-    info: Info,
-    also: tuple[type[Exception], ...],
+    first: BaseException, leading: Info, exc: BaseException, info: Info, into: Into
 ) -> Error | None:
     """One error that says what `first` said, and that handlers of either one catch."""
-    error = build.adopt_or_none(exc, leading, *build.foreign_parts(first), *also)
-    if error is None:
+    if info.sticky and not leading.sticky:
+        return None
+    second = build.adopt_or_none(exc, info)
+    error = build.adopt_or_none(
+        exc, leading, *build.foreign_parts(first), *classes_for(leading, into)
+    )
+    if error is None or second is None:
         return None
     words = record.text_of(first)
     error.args = (out_of_memory_text(words) if leading.condition == "out_of_memory" else words,)
@@ -131,11 +118,10 @@ def _led_by(
     for name, value in vars(first).items():
         if not name.startswith(("__", "_gpuerrors")):
             vars(error).setdefault(name, value)
-    for other in (*chain.suppressed(first), build.adopt_or_none(exc, info) or exc):
+    for other in (*chain.suppressed(first), second):
         chain.add_suppressed(error, other)
-    if record.private(first, ANNOUNCED):
-        vars(error)[ANNOUNCED] = True
+    vars(error)[ANNOUNCED] = record.private(first, ANNOUNCED)
+    announce(error)
+    announce(second)
+    vars(first)[ANNOUNCED] = vars(exc)[ANNOUNCED] = True
     return error
-
-
-text.prepare()

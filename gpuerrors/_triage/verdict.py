@@ -85,7 +85,8 @@ def _info(event: Event, related: list[Event]) -> Info:
         return Info(**event.kind.meaning._fields())
     said = dict.fromkeys([event, *(e for e in related if e.kind.weight <= event.kind.weight)])
     info = text.recognise("\n".join(each.text + each.following for each in said))
-    if info is None or info.condition != event.kind.condition:
+    is_killed = info and info.sticky and traits(event.kind.condition).recoverable
+    if info is None or (info.condition != event.kind.condition and not is_killed):
         info = text.recognise(event.text)
     return info or Info(condition=event.kind.condition, description=event.kind.name)
 

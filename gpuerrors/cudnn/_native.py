@@ -4,6 +4,7 @@ import ctypes
 import os
 from pathlib import Path
 
+from gpuerrors._core.containment import is_interruption
 from gpuerrors._environment.loaded import already_loaded
 from gpuerrors._environment.opening import open_file
 
@@ -42,6 +43,8 @@ def open_parts(opened: ctypes.CDLL, file: str) -> None:
         try:
             open_file(str(beside.absolute()) if has_own_parts else name)
         except OSError as error:
+            if is_interruption(error):
+                raise
             raise OSError(f"cuDNN would abort without its part {name}: {error}") from error
 
 

@@ -4,6 +4,7 @@ import contextlib as _contextlib
 import typing as _typing
 
 from gpuerrors import _model
+from gpuerrors._core import containment as _containment
 from gpuerrors.testing import _dead_driver, _imitations
 
 __all__ = ["dead_context", "failure"]
@@ -21,6 +22,8 @@ def failure(
     try:
         raise made.pop()  # it needs a traceback: only what was raised in this process is diagnosed
     except Exception as exc:
+        if _containment.is_interruption(exc):
+            raise
         return exc
 
 

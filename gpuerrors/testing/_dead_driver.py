@@ -16,6 +16,9 @@ class DeadDriver(Driver):
     def snapshot(self, now: float, thread: int, *, helpers: bool, memory: bool | None) -> Snapshot:
         return Snapshot(now, thread, (self._context,))
 
+    def probe(self) -> tuple[Context, ...]:
+        return (self._context,)
+
     def probe_all(self) -> list[Context]:
         return [self._context]
 

@@ -103,8 +103,12 @@ def test_accelerate_retries_a_cublas_allocation_failure():
     assert 0 < train() <= 16
 
 
-def test_torch_compile_traces_through_guard():
+@pytest.mark.parametrize("is_heard", [False, True])
+def test_torch_compile_traces_through_guard(is_heard):
     import torch
+
+    if is_heard:  # from then on, labels are followed
+        gpuerrors.on_error(print)()
 
     def inside(x):
         with gpuerrors.guard(), gpuerrors.guard("labelled"):

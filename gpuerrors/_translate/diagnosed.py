@@ -1,0 +1,49 @@
+"""What is known of any exception, once the driver has been asked."""
+
+from gpuerrors._core import chain, fields, record
+from gpuerrors._core.error import Error
+from gpuerrors._live.examine import examine, on_dead_context, unless_alive
+from gpuerrors._model import Info, as_sticky, changed, with_cause_of
+from gpuerrors._translate import origin
+from gpuerrors._translate.exception import is_hearsay, recognise
+
+_MAX_FOLLOWERS = 100
+
+
+def diagnosis(exc: BaseException, operation: str | None = None) -> Info | None:
+    """None if it is no GPU failure. An Error has what it was given; see `after_death`."""
+    if isinstance(exc, Error):
+        return record.info_of(exc)
+    if earlier := vars(exc).get(record.DIAGNOSIS):
+        info = changed(fields.load(earlier), operation=operation or earlier["operation"])
+        return after_death(info, exc) or info
+    found = recognise(exc)
+    if found is None:
+        return None
+    info = changed(found, operation=operation) if operation else found
+    if origin.is_local(exc):
+        info = examine(info, exc)
+        info = unless_alive(info) if found.sticky and is_hearsay(exc) else info
+    vars(exc)[record.DIAGNOSIS] = fields.dump(info)
+    return _after_follower(info, exc) or info
+
+
+def after_death(info: Info, exc: BaseException) -> Info | None:
+    """What `info` becomes now that the context is known to be dead; None if that is no news."""
+    if info.sticky or origin.is_from_elsewhere(exc):
+        return None
+    probed = on_dead_context(info, exc) if exc.__traceback__ else None
+    return probed or _after_follower(info, exc)
+
+
+def _after_follower(info: Info, exc: BaseException) -> Info | None:
+    """A failure that came after it may have found the context dead."""
+    followers = [] if info.sticky else list(chain.suppressed(exc))
+    for other in followers:
+        if len(followers) < _MAX_FOLLOWERS:
+            followers += chain.suppressed(other)
+        fault = record.info_of(other) if isinstance(other, Error) else recognise(other)
+        if fault and fault.sticky and not origin.is_from_elsewhere(other):
+            evidence = (*info.evidence, "a later failure found the context dead")
+            return as_sticky(changed(with_cause_of(info, fault), evidence=evidence))
+    return None

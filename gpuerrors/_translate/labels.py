@@ -1,0 +1,84 @@
+"""The labels of the guards that are open, for failures that are met before they reach the guard.
+
+`check` and `install` make an error where it happens, and `on_error` hears of it there. Guards are
+followed only once there has been a listener, or `install` has been called.
+"""
+
+import sys
+from contextvars import ContextVar
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuerrors import _registry
+from gpuerrors._core import record
+from gpuerrors._core.error import Error, attach
+from gpuerrors._model import changed
+
+if TYPE_CHECKING:
+    from gpuerrors._frameworks.framework import Framework
+
+_MOST = 64
+_ENTERING = ("__enter__", "__aenter__")
+
+
+class _Open(NamedTuple):
+    guard: object
+    label: str
+    # Whose block it is. The label counts only while that frame runs: not in a task that it has
+    # started, nor while it is a suspended generator. By id, so that no frame is kept.
+    frame: int
+    code: CodeType
+
+
+_open: ContextVar[tuple[_Open, ...]] = ContextVar("gpuerrors_guards", default=())
+_compilers: "list[Framework]" = []  # filled by `watch`: they could not trace the registry's imports
+
+
+def watch() -> None:
+    _compilers[:] = _registry.frameworks()
+
+
+def _is_compiling() -> bool:
+    return any(framework.is_compiling() for framework in _compilers)
+
+
+def enter(guard: object, label: str) -> None:
+    if not _compilers or _is_compiling():
+        return
+    frame = sys._getframe(2)
+    while frame.f_back and _enters_for_its_caller(frame):
+        frame = frame.f_back
+    _open.set((*_open.get()[-_MOST:], _Open(guard, label, id(frame), frame.f_code)))
+
+
+def _enters_for_its_caller(frame: FrameType) -> bool:
+    """An ExitStack, a context manager's own entry, or a generator that contextlib runs as one."""
+    caller = frame.f_back
+    is_run_by_contextlib = caller and _is_contextlibs(caller) and caller.f_code.co_name in _ENTERING
+    return bool(_is_contextlibs(frame) or frame.f_code.co_name in _ENTERING or is_run_by_contextlib)
+
+
+def _is_contextlibs(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__") == "contextlib"
+
+
+def leave(guard: object) -> None:
+    if not _compilers or _is_compiling():
+        return
+    entries = _open.get()
+    for index in reversed(range(len(entries))):
+        if entries[index].guard is guard:
+            _open.set(entries[:index] + entries[index + 1 :])
+            break
+
+
+def apply(error: Error) -> None:
+    entries = _open.get()
+    if not entries or record.info_of(error).operation:
+        return
+    by_frame = {(entry.frame, entry.code): entry.label for entry in entries}
+    frame: FrameType | None = sys._getframe(1)
+    while frame and not (label := by_frame.get((id(frame), frame.f_code))):
+        frame = frame.f_back
+    if frame:
+        attach(error, changed(record.info_of(error), operation=label))

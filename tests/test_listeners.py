@@ -1,0 +1,122 @@
+import asyncio
+import contextlib
+import sys
+
+import pytest
+from support import framework_class, needs_monitoring
+
+import gpuerrors
+from gpuerrors import testing
+
+BAD = "cuDNN error: CUDNN_STATUS_BAD_PARAM"
+
+
+@pytest.fixture(
+    params=[False, pytest.param(True, marks=needs_monitoring)], ids=["guard", "install"]
+)
+def heard(request):
+    seen = []
+    remove = gpuerrors.on_error(lambda error: seen.append((error.condition, error.operation)))
+    if request.param:
+        gpuerrors.install()
+    yield seen
+    gpuerrors.uninstall()
+    remove()
+
+
+def one_after_another(first, second, how):
+    with pytest.raises(gpuerrors.Error), gpuerrors.guard():
+        try:
+            with gpuerrors.guard():
+                raise first
+        except Exception as earlier:
+            if how == "from":
+                raise second(earlier) from earlier
+            if how == "handler":
+                raise second(earlier)  # noqa: B904
+            raise
+        finally:
+            if how == "finally":
+                raise second(sys.exception())
+
+
+@pytest.mark.parametrize("how", ["handler", "from", "finally"])
+@pytest.mark.parametrize(
+    ("second", "condition"),
+    [
+        (lambda _: testing.failure("out_of_memory", "cupy"), "out_of_memory"),
+        (lambda _: RuntimeError("CUBLAS_STATUS_INVALID_VALUE"), "invalid_argument"),
+        (lambda _: gpuerrors.InvalidArgumentError("another"), "invalid_argument"),
+    ],
+)
+def test_a_second_failure_is_heard_too(heard, how, second, condition):
+    one_after_another(RuntimeError(BAD), second, how)
+    assert [each for each, _ in heard] == ["invalid_argument", condition]
+
+
+@pytest.mark.parametrize(
+    ("second", "how"),
+    [
+        (lambda error: RuntimeError(f"in layer 3: {error}"), "handler"),
+        (lambda error: gpuerrors.DeviceError(f"in layer 3: {error}"), "from"),
+        (gpuerrors.DeviceError.from_error, "from"),
+        (
+            lambda _: framework_class("cupy.CompileException", Exception)("k.cu(1): error: x"),
+            "handler",
+        ),
+    ],
+)
+def test_the_same_failure_in_other_words_is_not(heard, second, how):
+    one_after_another(
+        framework_class("cupy_backends.NVRTCError", status=6)("NVRTC_ERROR_COMPILATION (6)"),
+        second,
+        how,
+    )
+    assert heard == [("compile", None)]
+
+
+@contextlib.contextmanager
+def stage(name):
+    with gpuerrors.guard(name):
+        yield
+
+
+@pytest.mark.parametrize(
+    "fail", [lambda: gpuerrors.cudnn.check(2000), lambda: exec("raise RuntimeError(BAD)")]
+)
+def test_listeners_get_the_innermost_label(heard, fail):
+    with contextlib.suppress(gpuerrors.Error), gpuerrors.guard("serve"), gpuerrors.guard("infer"):
+        fail()
+    with contextlib.suppress(gpuerrors.Error):
+        gpuerrors.guard("decorated")(fail)()
+    with contextlib.suppress(gpuerrors.Error), stage("managed"):
+        fail()
+    with contextlib.suppress(gpuerrors.Error), contextlib.ExitStack() as stack:
+        stack.enter_context(gpuerrors.guard("stacked"))
+        fail()
+    with contextlib.suppress(gpuerrors.Error), gpuerrors.guard():
+        fail()
+    assert [label for _, label in heard] == ["infer", "decorated", "managed", "stacked", None]
+
+
+def test_a_label_stays_out_of_what_its_block_does_not_run(heard):
+    def fail():
+        with contextlib.suppress(gpuerrors.Error):
+            gpuerrors.cudnn.check(2000)
+
+    def batches():
+        with gpuerrors.guard("load"):
+            yield
+
+    async def task():
+        fail()
+
+    async def main():
+        with gpuerrors.guard("spawn"):
+            await asyncio.create_task(task())
+
+    next(suspended := batches())
+    fail()
+    asyncio.run(main())
+    suspended.close()
+    assert [label for _, label in heard] == [None, None]
