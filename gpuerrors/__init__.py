@@ -38,7 +38,7 @@ from gpuerrors._core.tree import (
     UnknownError,
     VersionMismatchError,
 )
-from gpuerrors._model import Action, Attempt, Condition, Diagnostic, Info
+from gpuerrors._model import Action, Attempt, Condition, Diagnostic, Frame, Info, Launch
 
 if _typing.TYPE_CHECKING:
     from gpuerrors import (
@@ -69,6 +69,7 @@ if _typing.TYPE_CHECKING:
     from gpuerrors._api.on_error import on_error
     from gpuerrors._api.register import register
     from gpuerrors._api.shrink import shrink_on_oom
+    from gpuerrors._api.trace import start_trace, stop_trace
     from gpuerrors._api.translate import parse, report, translate, wrap
     from gpuerrors._core.library import Library, Meaning
     from gpuerrors._core.stored import from_dict
@@ -90,6 +91,7 @@ __all__ = [
     "Error",
     "ExecutionFailedError",
     "ForeignError",
+    "Frame",
     "Guard",
     "HardwareError",
     "Health",
@@ -100,6 +102,7 @@ __all__ = [
     "InvalidStateError",
     "JITError",
     "KernelLaunchError",
+    "Launch",
     "LaunchConfigError",
     "Library",
     "LibraryLoadError",
@@ -144,6 +147,8 @@ __all__ = [
     "report",
     "runtime",
     "shrink_on_oom",
+    "start_trace",
+    "stop_trace",
     "suppressed",
     "translate",
     "uninstall",
@@ -160,6 +165,8 @@ _LAZY = {
     "Adapter": "_adapter.checks",
     "LoadedLibrary": "_adapter.loading",
     "register": "_api.register",
+    "start_trace": "_api.trace",
+    "stop_trace": "_api.trace",
     "Guard": "_api.guard",
     "from_dict": "_core.stored",
     "check": "_api.bindings",

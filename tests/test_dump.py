@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from support import FIXTURES, ROOT
 
 from gpuerrors._dump import reader, sections
+from gpuerrors._dump.fault import Fault
 
 SOURCE = (ROOT / "tests/gpu/kernels.cu").read_text().splitlines()
 ILLEGAL = (FIXTURES / "dumps/illegal.core").read_bytes()
@@ -81,3 +82,17 @@ def test_a_damaged_module_leaves_the_kind_and_device(tmp_path):
 def test_any_damage_gives_a_kernel_or_a_reason(tmp_path, offset, junk):
     fault = read(tmp_path, ILLEGAL[:offset] + junk + ILLEGAL[offset + len(junk) :])
     assert fault.kernel or fault.problem
+
+
+@pytest.mark.parametrize(
+    ("exception", "condition", "action"),
+    [
+        (32, "hardware", "replace_device"),
+        (22, "version_mismatch", "restart_process"),
+        (20, "illegal_access", "restart_process"),
+        (99, "unknown", "restart_process"),
+    ],
+)
+def test_an_exception_is_only_called_what_it_is_known_to_be(exception, condition, action):
+    error = Fault("core", exception, kernel="k").error(None, None, None)
+    assert (error.condition, error.action, error.sticky) == (condition, action, True)

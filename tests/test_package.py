@@ -18,6 +18,7 @@ LAYERS = [
     "_environment",
     "_recognise",
     "_frameworks",
+    "_trace",
     "_live",
     "_translate",
     "_adapter",

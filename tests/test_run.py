@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import COMMAND, FIXTURES, cli
+from support import COMMAND, FIXTURES, build_library, cli
 
 RUN = [*COMMAND, "run", "--"]
 COUNTS_SIGNALS = """
@@ -162,3 +162,61 @@ def test_the_settings_never_skip_the_abort_and_yield_to_the_users():
     )
     child = run_python(code, CUDA_COREDUMP_GENERATION_FLAGS="skip_abort")
     assert child.stdout.startswith("skip_abort ") and "bad data" in child.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGALRM, signal.SIGXCPU, signal.SIGRTMIN + 1])
+def test_no_signal_leaves_the_child_behind(number):
+    code = f"import signal, sys; signal.signal({number:d}, lambda *_: sys.exit(5)); print(flush=True); signal.pause()"
+    with subprocess.Popen(
+        [*RUN, sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as child:
+        child.stdout.readline()
+        child.send_signal(number)
+        assert child.wait(30) == 5
+
+
+def test_the_report_can_go_into_the_folder_of_dumps(tmp_path):
+    run_python(FAULTS, "--keep", "k", "--json", "k/r.json", cwd=tmp_path)
+    assert json.loads((tmp_path / "k/r.json").read_text())["cause"]["kernel"] == "check_label(int)"
+
+
+def test_an_empty_dump_gets_a_message(tmp_path):
+    code = "import os; open(os.environ['CUDA_COREDUMP_FILE'].replace('%h_%p', 'host_7'), 'w'); os.abort()"
+    assert "the dump is empty" in run_python(code, "--keep", tmp_path).stderr
+    assert "the dump is empty" in cli("triage", tmp_path).stderr
+
+
+def test_the_users_frames_are_shown_however_deep_the_framework_goes(tmp_path):
+    (folder := tmp_path / "site-packages/torch").mkdir(parents=True)
+    (folder / "deep.py").write_text(
+        "import os\ndef call(n): return call(n - 1) if n else os.abort()"
+    )
+    (tmp_path / "train.py").write_text("import deep\ndef step(): deep.call(40)\nstep()")
+    child = cli(
+        "run", "--", "env", f"PYTHONPATH={folder}", sys.executable, "train.py", cwd=tmp_path
+    )
+    assert child.stderr.partition("earlier\n")[2].splitlines()[:3] == [
+        "            train.py:3 in <module>:  step()",
+        "            train.py:2 in step:  def step(): deep.call(40)",
+        "            torch/deep.py:2 in call:  def call(n): return call(n - 1) if n else os.abort()",
+    ]
+
+
+def test_a_program_that_signals_its_group_as_it_fails_still_gets_a_report():
+    code = "import os, signal, time; signal.signal(15, signal.SIG_IGN); os.killpg(0, 15); time.sleep(0.2); raise RuntimeError('CUDA error: misaligned address')"
+    child = subprocess.run(
+        [*RUN, sys.executable, "-c", code], capture_output=True, text=True, start_new_session=True
+    )
+    assert child.returncode == 1 and "\nerror: IllegalAccessError" in child.stderr
+
+
+@pytest.mark.parametrize(
+    ("version", "expected"), [(12020, "1 False"), (12040, "None False"), (13000, "None True")]
+)
+def test_every_driver_is_asked_for_a_small_dump_in_words_that_it_knows(tmp_path, version, expected):
+    build_library(
+        tmp_path / "libcuda.so.1",
+        f"int cuDriverGetVersion(int* out) {{ return *out = {version}, 0; }}",
+    )
+    code = "from os import environ as e; print(e.get('CUDA_ENABLE_LIGHTWEIGHT_COREDUMP'), 'constbank' in e['CUDA_COREDUMP_GENERATION_FLAGS'])"
+    assert run_python(code, LD_LIBRARY_PATH=str(tmp_path)).stdout == expected + "\n"

@@ -30,12 +30,16 @@ examples:
 
 exit status: 0 if no problem was found, 1 if one was, 2 for a wrong call"""
 _RUN = """\
-In this mode a device fault ABORTS the process: `except` and `finally` do not
-run, and nothing is checkpointed on the way out.
+Try --trace first. It names the kernel and the Python line that launched it,
+and the program runs on as usual.
+
+Without --trace, a GPU core dump gives the line inside the kernel, in any
+language. Then a device fault ABORTS the process: `except` and `finally` do
+not run, and nothing is checkpointed on the way out.
 
 examples:
-  gpuerrors run -- python train.py
-  gpuerrors run --json fault.json -- torchrun --nproc-per-node 8 train.py
+  gpuerrors run --trace -- python train.py
+  gpuerrors run --trace --json fault.json -- torchrun --nproc-per-node 8 train.py
   gpuerrors run --keep dumps -- ./simulate
 
 exit status: the command's own; 127 or 126 if it could not be started"""
@@ -75,7 +79,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     command("doctor", "check the driver and the libraries that would be loaded", _DOCTOR)
     run = command("run", "run a command, and name the kernel and line if it faults", _RUN)
-    run.usage = "gpuerrors run [-h] [--json FILE] [--keep DIR] -- COMMAND [ARGUMENT ...]"
+    run.usage = "gpuerrors run [-h] [--trace | --keep DIR] [--json FILE] -- COMMAND [ARGUMENT ...]"
+    run.add_argument("--trace", action="store_true", help="trace launches, and arm no core dump")
     run.add_argument("--json", metavar="FILE", help="also write the report there, as JSON")
     run.add_argument("--keep", metavar="DIR", help="keep the core dumps there")
     run.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)

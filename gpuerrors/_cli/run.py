@@ -7,15 +7,19 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import TextIO
 
 from gpuerrors._cli import verdicts
 from gpuerrors._cli.screen import Screen, as_json, complain
+from gpuerrors._core import frames, record
+from gpuerrors._model import Frame
 from gpuerrors._run import dumps
 from gpuerrors._run.output import Output
 from gpuerrors._run.signals import Relay
 from gpuerrors._run.stack import python_stack
+from gpuerrors._run.tracing import Tracing
 from gpuerrors._triage import launchers
 from gpuerrors._triage.events import Event
 from gpuerrors._triage.job import Job
@@ -32,33 +36,46 @@ def main(arguments: argparse.Namespace) -> int:
     command = arguments.words[arguments.words[:1] == ["--"] :]
     if not command:
         return complain("run needs a command, as in: gpuerrors run -- python train.py")
+    if arguments.trace and arguments.keep:
+        return complain("--keep is for core dumps, and --trace arms none")
     _fill_closed_streams()
     with ExitStack() as stack:
         try:  # now, rather than after hours of training
-            json_file = stack.enter_context(open(arguments.json, "w")) if arguments.json else None
-            folder = arguments.keep or stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="gpuerrors-")
+            tracing = stack.enter_context(Tracing(_warn)) if arguments.trace else None
+            environment = (
+                tracing.environment(os.environ) if tracing else _armed(arguments.keep, stack)
             )
-            os.makedirs(folder, mode=0o700, exist_ok=True)
+            json_file = stack.enter_context(open(arguments.json, "w")) if arguments.json else None
         except OSError as error:
             return complain(f"{error.filename}: {error.strerror}")
-        environment = dumps.armed(os.environ, os.path.abspath(folder), is_kept=bool(arguments.keep))
-        if "skip_abort" in environment[dumps.FLAGS]:
-            complain(f"with skip_abort in {dumps.FLAGS}, calls after a fault can return bad data")
-        status = _supervise(
-            command, environment, stack.enter_context(Relay()), json_file, arguments.keep
-        )
+        relay = stack.enter_context(Relay())
+        status = _supervise(command, environment, relay, tracing, json_file, arguments.keep)
     return _end_like(status)
+
+
+def _armed(keep: str | None, stack: ExitStack) -> dict[str, str]:
+    folder = keep or stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuerrors-"))
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    environment = dumps.armed(os.environ, os.path.abspath(folder), is_kept=bool(keep))
+    if "skip_abort" in environment[dumps.FLAGS]:
+        complain(f"with skip_abort in {dumps.FLAGS}, calls after a fault can return bad data")
+    return environment
+
+
+def _warn(message: str) -> None:
+    with suppress(OSError):  # the exit status matters more than a message that nobody reads
+        complain(message)
 
 
 def _supervise(
     command: list[str],
     environment: dict[str, str],
     relay: Relay,
+    tracing: Tracing | None,
     json_file: TextIO | None,
     keep: str | None,
 ) -> int:
-    before, output = dumps.existing(environment), Output()
+    before, output = {} if tracing else dumps.existing(environment), Output()
     try:
         child = subprocess.Popen(
             command, env=environment, stdout=output.stdout, stderr=output.stderr, close_fds=False
@@ -73,32 +90,52 @@ def _supervise(
     status = child.wait()
     output.finish()
     if output.problem:
-        with suppress(OSError):
-            complain(f"the command's output was lost: {output.problem}")
-    written = [
-        file for file, time in dumps.existing(environment).items() if before.get(file) != time
-    ]
-    job, verdict, frames = Job(), Verdict(), []
-    was_stopped = _STOPS & {*relay.received} or status == -signal.SIGPIPE
-    if written or (status and not was_stopped):
-        verdict = _judge(job, output, written, status)
-        frames = python_stack(b"".join(output.kept))
-        with suppress(OSError):  # the exit status matters more than a report that nobody reads
-            print(end="" if output.stderr_ends_a_line else "\n", file=sys.stderr, flush=True)
-            more = [
-                ("python", frames and "\n".join([_STACK_LABEL, *frames[-_FRAMES_SHOWN:]])),
-                ("dump", keep and "\n".join(written)),
-            ]
-            verdicts.show(Screen(stderr=True), job, verdict, with_files=False, more=more)
-    _write_json(json_file, job, verdict, status, frames)
+        _warn(f"the command's output was lost: {output.problem}")
+    if tracing:
+        tracing.finish()
+    after = {} if tracing else dumps.existing(environment)
+    written = [file for file, time in after.items() if before.get(file) != time]
+    job, verdict, stack = Job(), Verdict(), []
+    has_faulted = bool(written) or bool(tracing and tracing.has_seen_a_fault())
+    if status or has_faulted:
+        verdict = _judge(job, output, written, tracing, status)
+        # A program may signal its whole group as it fails, and then it was not interrupted.
+        is_gpus = verdict.cause and verdict.cause.error.info.sticky
+        was_stopped = _STOPS & {*relay.received} or status == -signal.SIGPIPE
+        if was_stopped and not (has_faulted or is_gpus):
+            job, verdict = Job(), Verdict()
+        else:
+            stack = python_stack(b"".join(output.kept))
+            _report(job, verdict, output, stack, written if keep else [])
+    _write_json(json_file, job, verdict, status, stack)
     return status or int(bool(output.problem))
 
 
+def _report(
+    job: Job, verdict: Verdict, output: Output, stack: list[Frame], kept: list[str]
+) -> None:
+    is_traced = verdict.cause and verdict.cause.error.info.launches
+    more = [("python", stack and not is_traced and _stack_text(stack)), ("dump", "\n".join(kept))]
+    with suppress(OSError):
+        os.set_blocking(2, True)  # whatever shares it may have changed that
+        print(end="" if output.stderr_ends_a_line else "\n", file=sys.stderr, flush=True)
+        verdicts.show(Screen(stderr=True), job, verdict, with_files=False, more=more)
+
+
+def _stack_text(stack: Sequence[Frame]) -> str:
+    """The user's own frames, however deep the frameworks' go, and then where it ended."""
+    shown = dict.fromkeys(
+        [*frames.users(stack)[:_FRAMES_SHOWN][::-1], frames.telling(stack), stack[-1]]
+    )
+    return "\n".join([_STACK_LABEL, *(frames.line(frame) for frame in shown if frame)])
+
+
 def _write_json(
-    file: TextIO | None, job: Job, verdict: Verdict, status: int, frames: list[str]
+    file: TextIO | None, job: Job, verdict: Verdict, status: int, stack: list[Frame]
 ) -> None:
     if file is not None:
-        result = verdicts.data(job, verdict) | {"exit_status": status, "python_stack": frames}
+        lines = [f"{frame.file}:{frame.line} in {frame.function}" for frame in stack]
+        result = verdicts.data(job, verdict) | {"exit_status": status, "python_stack": lines}
         try:
             with file:
                 print(as_json(result), file=file)
@@ -114,12 +151,22 @@ def _fill_closed_streams() -> None:
             setattr(sys, name, os.fdopen(number, "w" if number else "r"))
 
 
-def _judge(job: Job, output: Output, written: list[str], status: int) -> Verdict:
-    job.read_log(_OUTPUT, output.kept)
-    for file in written[:_DUMPS_READ]:
-        job.read_file(file)
-    if (verdict := job.verdict()).failed:
-        return verdict
+def _judge(
+    job: Job, output: Output, written: list[str], tracing: Tracing | None, status: int
+) -> Verdict:
+    try:
+        job.read_log(_OUTPUT, output.kept)
+        # One that is empty was cut short by another rank's abort, and says least.
+        for file in sorted(written, key=lambda file: not os.path.getsize(file))[:_DUMPS_READ]:
+            job.read_file(file, is_dump=True)
+        verdict = job.verdict()
+        if tracing:
+            tracing.explain(verdict)
+        if verdict.failed:
+            return verdict
+    except Exception as problem:  # the command's own status must still come out
+        _warn(f"the failure could not be examined: {record.summary(problem)}")
+        job.faults.clear()
     ending = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
     kind = launchers.kind_of_status(status) or launchers.EXITED
     job.events = [Event(kind, f"The command ended with {ending}", _OUTPUT, 0)]

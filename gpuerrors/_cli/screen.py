@@ -11,7 +11,15 @@ from gpuerrors._core.fields import SCHEMA
 
 Rows = Iterable[tuple[str, object]]
 WRONG_CALL = 2
-_STYLES = {"hint": "green", "action": "bold", "kernel": "bold", "source": "bold", "context": "red"}
+_STYLES = {
+    "hint": "green",
+    "action": "bold",
+    "kernel": "bold",
+    "source": "bold",
+    "launched": "bold",
+    "unsure": "yellow",
+    "context": "red",
+}
 
 
 class Screen:

@@ -75,6 +75,11 @@ def _fault_rows(fault: Fault) -> Rows:
     yield "problem", fault.problem
 
 
+def _is_news(row: tuple[str, str | None]) -> bool:
+    """The evidence that comes from a log only repeats its lines."""
+    return row[0] != "evidence" or not (row[1] or "").startswith("the text also says")
+
+
 def _cause_rows(cause: Entry, fault: Fault | None, *, with_files: bool) -> Rows:
     info = cause.error.info
     who = [f"rank {info.rank}" if info.rank is not None else "", info.host or ""]
@@ -83,17 +88,19 @@ def _cause_rows(cause: Entry, fault: Fault | None, *, with_files: bool) -> Rows:
         yield "same on", ranks_text(cause.ranks)
     if with_files:
         yield ("dump", cause.file) if fault else ("log", f"{cause.file}:{cause.line}")
-    yield from _fault_rows(fault) if fault else ()
+    yield from _fault_rows(fault) if fault else render.launch_facts(info)
     yield "message", cause.text
-    yield "raised", "\n".join(line.removeprefix("  ") for line in cause.traceback[-4:])
+    yield (
+        "raised",
+        not info.launches and "\n".join(line.removeprefix("  ") for line in cause.traceback[-4:]),
+    )
     shown = (
         "where",
         "context",
         "action",
-        "evidence",
         *(("kernel",) if fault and fault.kernel else ()),
     )
-    yield from (row for row in render.facts(info) if row[0] not in shown)
+    yield from (row for row in render.facts(info) if row[0] not in shown and _is_news(row))
 
 
 def show(

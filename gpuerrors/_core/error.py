@@ -15,6 +15,7 @@ from gpuerrors._model import (
     Condition,
     Diagnostic,
     Info,
+    Launch,
     action_when_sticky,
     traits,
 )
@@ -103,6 +104,8 @@ class Facts(TypedDict, total=False):
     total: int | None
     attempts: Iterable[Attempt] | None
     symbol: str | None
+    launches: Iterable[Launch] | None
+    noticed: str | None
 
 
 class Error(RuntimeError):
@@ -138,6 +141,8 @@ class Error(RuntimeError):
     total = _Field[int | None]()
     attempts = _Field[tuple[Attempt, ...]]()
     symbol = _Field[str | None]()
+    launches = _Field[tuple[Launch, ...]]()
+    noticed = _Field[str | None]()
 
     def __init__(self, *args: object, **facts: Unpack[Facts]) -> None:
         # Not super(): a framework's constructor takes other arguments than one message.

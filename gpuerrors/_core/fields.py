@@ -8,11 +8,17 @@ from typing import Any
 import attrs
 
 from gpuerrors import _registry
-from gpuerrors._model import Action, Attempt, Condition, Diagnostic, Info
+from gpuerrors._model import Action, Attempt, Condition, Diagnostic, Frame, Info, Launch
 
 SCHEMA = 1
 NAMES = tuple(attrs.fields_dict(Info))
-LISTS: dict[str, type] = {"evidence": str, "diagnostics": Diagnostic, "attempts": Attempt}
+LISTS: dict[str, type] = {
+    "evidence": str,
+    "diagnostics": Diagnostic,
+    "attempts": Attempt,
+    "launches": Launch,
+}
+_STACKS = ("stack", "replay")
 _CHOICES = {"condition": Condition.__members__, "action": Action.__members__}
 
 
@@ -37,6 +43,7 @@ def dump(info: Info) -> dict[str, Any]:
         "evidence": list(info.evidence),
         "diagnostics": [attrs.asdict(each) for each in info.diagnostics],
         "attempts": [attrs.asdict(each) for each in info.attempts],
+        "launches": [_dump_launch(each) for each in info.launches],
     }
 
 
@@ -49,8 +56,19 @@ def load(data: Mapping[str, Any]) -> Info:
         "evidence": tuple(data.get("evidence", ())),
         "diagnostics": tuple(_record(Diagnostic, each) for each in data.get("diagnostics", ())),
         "attempts": tuple(_record(Attempt, each) for each in data.get("attempts", ())),
+        "launches": tuple(map(_load_launch, data.get("launches", ()))),
     }
     return Info(**fields)
+
+
+def _dump_launch(launch: Launch) -> dict[str, Any]:
+    stacks = {name: [*map(attrs.asdict, getattr(launch, name))] for name in _STACKS}
+    return attrs.asdict(launch, recurse=False) | stacks
+
+
+def _load_launch(data: Mapping[str, Any]) -> Any:
+    stacks = {name: tuple(_record(Frame, each) for each in data.get(name, ())) for name in _STACKS}
+    return _record(Launch, {**data, **stacks})
 
 
 def _record(cls: Any, data: Mapping[str, Any]) -> Any:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gpuerrors import _registry
+from gpuerrors._core.containment import contained
 from gpuerrors._core.record import SUPPRESSED, info_of, private, summary, text_of
 from gpuerrors._model import Diagnostic, Info
 
@@ -61,7 +62,7 @@ def facts(info: Info) -> Iterator[tuple[str, str | None]]:
     yield "in" if info.status is None and info.code is None else "reported", reported(info)
     yield "during", info.operation
     yield "argument", info.field
-    yield "kernel", info.kernel
+    yield "kernel", None if info.launches else info.kernel
     yield "assert", info.assertion
     yield "symbol", info.symbol
     if (info.requested, info.free, info.total) != (None, None, None):
@@ -78,6 +79,13 @@ def facts(info: Info) -> Iterator[tuple[str, str | None]]:
         yield "context", "dead: no CUDA call can succeed in that process again"
     yield "action", info.action
     yield "hint", info.hint
+
+
+def launch_facts(info: Info) -> list[tuple[str, str | None]]:
+    """These come first, where there are any."""
+    with contained():
+        return [*_registry.module("_core.launch_rows").rows(info)] if info.launches else []
+    return [("kernel", info.kernel)]
 
 
 def clipped(value: object) -> str:
@@ -99,7 +107,7 @@ def headline(name: str, info: Info) -> str:
 
 
 def note(name: str, info: Info) -> str:
-    rows = [row(label, value) for label, value in facts(info) if value]
+    rows = [row(label, value) for label, value in (*launch_facts(info), *facts(info)) if value]
     return "\n".join((NOTE_HEAD + headline(name, info), *rows))
 
 
@@ -119,7 +127,7 @@ def report(exc: BaseException, seen: set[int] | None = None, depth: int = 0) -> 
     seen.add(id(exc))
     if hasattr(type(exc), "_condition"):
         info = info_of(exc)
-        rows = [("message", own_words(exc, info)), *facts(info)]
+        rows = [*launch_facts(info), ("message", own_words(exc, info)), *facts(info)]
         lines = [f"error: {headline(type(exc).__name__, info)}"]
         lines += [row(label, value) for label, value in rows if value]
     else:

@@ -7,7 +7,7 @@ import attrs
 from gpuerrors import _registry
 from gpuerrors._core import build
 from gpuerrors._core.error import Error
-from gpuerrors._model import Action, Info, changed
+from gpuerrors._model import Action, Info, as_sticky, changed
 
 # The debugger's exception numbers: our name for each, and the status that CUDA reports it as.
 EXCEPTIONS = {
@@ -23,6 +23,15 @@ EXCEPTIONS = {
     7: ("invalid address space", "CUDA_ERROR_INVALID_ADDRESS_SPACE"),
     12: ("device assert", "CUDA_ERROR_ASSERT"),
     21: ("tensor memory leak", "CUDA_ERROR_TENSOR_MEMORY_LEAK"),
+    **dict.fromkeys(
+        (15, 16), ("atomic that this memory does not support", "CUDA_ERROR_INVALID_ADDRESS_SPACE")
+    ),
+    13: ("failed system call", "CUDA_ERROR_LAUNCH_FAILED"),
+    20: ("tensor memory access out of bounds", "CUDA_ERROR_ILLEGAL_ADDRESS"),
+    22: ("call that needs a newer driver", "CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER"),
+    29: ("invalid constant address", "CUDA_ERROR_ILLEGAL_ADDRESS"),
+    32: ("uncorrectable error in a cluster's memory", "CUDA_ERROR_ECC_UNCORRECTABLE"),
+    36: ("failed bulk tensor copy", "CUDA_ERROR_LAUNCH_FAILED"),
     31: ("too many arrivals at a barrier", "CUDA_ERROR_LAUNCH_FAILED"),
 }
 _HINTS = {
@@ -66,11 +75,9 @@ class Fault:
             info = logged
         if self.exception in EXCEPTIONS:
             meaning = _registry.driver().meaning(EXCEPTIONS[self.exception][1])
-            info = changed(info, **meaning._fields())
-        elif self.exception is not None and info.condition == "unknown":
-            info = changed(info, condition="illegal_access")
+            info = as_sticky(changed(info, **meaning._fields()))
         if rank is None and logged:
             rank, host = logged.rank, logged.host
         if self.kernel:
-            info = changed(info, kernel=self.kernel, hint=_HINTS.get(info.condition))
+            info = changed(info, kernel=self.kernel, hint=_HINTS.get(info.condition, info.hint))
         return build.new_error(changed(info, device=self.device, rank=rank, host=host))

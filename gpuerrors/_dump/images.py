@@ -1,14 +1,14 @@
 """Turns a device address into a function, a file and a line, from the dump's loaded modules."""
 
-import ctypes
 import io
 import posixpath
-from contextlib import suppress
 
 import attrs
 from elftools.dwarf.lineprogram import LineProgram
 from elftools.dwarf.structs import DWARFStructs
 from elftools.elf.elffile import ELFFile
+
+from gpuerrors._environment.symbols import demangle
 
 
 @attrs.frozen
@@ -63,14 +63,3 @@ def source_line(image: ELFFile, address: int) -> tuple[str, int] | None:
                 return posixpath.join(folder, file.name).decode(errors="replace"), previous.line
             previous = None if entry.state.end_sequence else entry.state
     return None
-
-
-def demangle(name: str) -> str:
-    if not name.startswith("_Z"):
-        return name
-    with suppress(OSError):
-        function = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-        function.restype = ctypes.c_char_p
-        plain: bytes | None = function(name.encode(), None, None, ctypes.byref(ctypes.c_int()))
-        return plain.decode() if plain else name
-    return name

@@ -21,6 +21,7 @@ from gpuerrors._dump.sections import (
 )
 
 _ASSERT = 12
+_EMPTY = "the dump is empty: the process ended, or the disk was full, before the driver wrote it"
 
 
 def read(path: str) -> Fault:
@@ -29,8 +30,8 @@ def read(path: str) -> Fault:
         raise NotADump("a dump must be given as a file, not on standard input")
     fault = Fault(path)
     with open(path, "rb") as file:
-        if len(file.read(64)) < 64:
-            fault.problem = "the dump is cut off within its header"
+        if len(header := file.read(64)) < 64:
+            fault.problem = "the dump is cut off within its header" if header else _EMPTY
             return fault
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             if data[:4] != b"\x7fELF" or data[16:20] != b"\x04\x00\xbe\x00":  # ET_CORE, EM_CUDA

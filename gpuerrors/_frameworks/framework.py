@@ -9,6 +9,7 @@ from gpuerrors._model import Info
 class Framework:
     couriers: tuple[str, ...] = ()  # classes that bring an exception from another process
     relayed: tuple[str, ...] = ()  # patterns that start the message of such an exception
+    generated: tuple[str, ...] = ()  # patterns of the files in which it puts code that it writes
     stock_advice: tuple[str, ...] = ()  # starts of lines that a report leaves out
 
     def __init__(self, *packages: str) -> None:

@@ -20,6 +20,7 @@ def _bytes(number: str, unit: str) -> int:
 class PyTorch(Framework):
     couriers = ("ProcessRaisedException", "ChildFailedError")
     relayed = (r"Caught \w+ in DataLoader worker", r"On WorkerInfo\(")
+    generated = (r"/torchinductor_", r"/[a-z\d]{2}/c[a-z\d]{51}\.py$", r"^<eval_with_key>")
     stock_advice = (
         "CUDA kernel errors might",
         "For debugging consider",

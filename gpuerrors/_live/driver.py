@@ -1,6 +1,8 @@
 """The one object through which the driver is asked. gpuerrors.testing puts another in its place."""
 
 import os
+import sys
+from typing import cast
 
 import attrs
 
@@ -9,6 +11,7 @@ from gpuerrors._core.containment import contained
 from gpuerrors._live import contexts
 from gpuerrors._live.contexts import Context
 from gpuerrors._live.driver_log import LOG, Entry
+from gpuerrors._model import Info
 
 OUT_OF_MEMORY = 2
 
@@ -50,6 +53,19 @@ class Driver:
         if started := contexts.is_started():
             return contexts.ask_current(contexts.probe) + contexts.ask_primaries(contexts.probe)
         return None if started is None else []
+
+    def explain_fault(self, info: Info, device: int | None) -> Info:
+        """With the launches that did not finish, if the fault came under a trace."""
+        recorder = sys.modules.get("gpuerrors._trace.recorder")  # not loaded until one starts
+        if recorder is None or not (address := recorder.record_address()):
+            return info
+        reader = _registry.module("_trace.record")
+        record = reader.Record.from_address(address)
+        if record.layout != reader.LAYOUT or not (recorder.is_on() or record.fault_time):
+            return info
+        return cast(
+            Info, _registry.module("_trace.culprit").explained(info, reader.read(record, device))
+        )
 
     def synchronise(self) -> list[Context]:
         """Waits for every context in use, unless that would spoil a capture."""

@@ -27,7 +27,7 @@ def examine(info: Info, exc: BaseException | None = None, since: float = 0.0) ->
         if not _uses_context(info):
             return info
         taken = _snapshot(info, exc, since)
-        return note_repeat(diagnose(info, taken), taken.contexts, exc)
+        return with_history(diagnose(info, taken), taken.contexts, exc)
     return info
 
 
@@ -37,7 +37,7 @@ def on_dead_context(info: Info, exc: BaseException | None) -> Info | None:
     if not any(map(is_dead, found)):
         return None
     info = stamp(info) if info.time is None else info
-    return note_repeat(diagnose(info, Snapshot(0, 0, found)), found, exc)
+    return with_history(diagnose(info, Snapshot(0, 0, found)), found, exc)
 
 
 def unless_alive(info: Info) -> Info:
@@ -73,8 +73,11 @@ def _snapshot(info: Info, exc: BaseException | None, since: float) -> Snapshot:
     return taken
 
 
-def note_repeat(info: Info, contexts: tuple[Context, ...], exc: BaseException | None) -> Info:
-    """Remembers where a dead context was first seen, and tells each later error."""
+def with_history(info: Info, contexts: tuple[Context, ...], exc: BaseException | None) -> Info:
+    """Tells an error on a dead context what killed it, and where that was first seen."""
+    if dead := next(filter(is_dead, contexts), None):
+        with contained():
+            info = driver.current.explain_fault(info, dead.device)
     first_faults = driver.current.first_faults
     for context in contexts:
         if not is_dead(context):

@@ -1,19 +1,17 @@
 """Which thread and which line raised an exception."""
 
-import os
 import sys
 import threading
 import traceback
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_NOT_THE_USERS = (_PACKAGE, os.path.dirname(os.__file__) + os.sep, "<frozen", "<gpuerrors")
+from gpuerrors._core import frames
 
 
 def thread_of(exc: BaseException) -> int:
     """The thread that raised it first, which a future's `result()` hides."""
-    frames = [frame for frame, _ in traceback.walk_tb(exc.__traceback__) if frame.f_back]
-    if frames:
-        root = frames[-1]
+    passed = [frame for frame, _ in traceback.walk_tb(exc.__traceback__) if frame.f_back]
+    if passed:
+        root = passed[-1]
         while root.f_back:
             root = root.f_back
         if root.f_code is threading.Thread._bootstrap.__code__:  # type: ignore[attr-defined]
@@ -27,11 +25,6 @@ def place(exc: BaseException | None) -> str:
     lines = [
         (frame.f_code, line) for frame, line in (*raised, *traceback.walk_stack(sys._getframe()))
     ]
-    outside = [each for each in lines if not each[0].co_filename.startswith(_NOT_THE_USERS)]
-    own = [
-        (code, line)
-        for code, line in outside
-        if "-packages" not in code.co_filename and not code.co_filename.endswith((".pyx", ".pxd"))
-    ]
-    code, line = (own or outside or lines)[0]
+    own = (each for each in lines if frames.is_users(each[0].co_filename))
+    code, line = next(own, lines[0])
     return f"{code.co_filename}:{line} in {code.co_name}"

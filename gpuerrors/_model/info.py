@@ -32,6 +32,30 @@ class Attempt:
     reason: str
 
 
+@attrs.frozen
+class Frame:
+    """One line of a Python stack."""
+
+    __module__ = "gpuerrors"
+
+    file: str
+    line: int
+    function: str
+
+
+@attrs.frozen
+class Launch:
+    """A kernel that had not finished at a fault. Stacks run from the outermost frame inwards."""
+
+    __module__ = "gpuerrors"
+
+    kernel: str | None
+    stream: int
+    stack: tuple[Frame, ...]  # for a kernel in a graph, where it was captured
+    replay: tuple[Frame, ...] = attrs.field(default=(), kw_only=True)  # and where that was replayed
+    certain: bool = attrs.field(default=False, kw_only=True)  # otherwise it is only a candidate
+
+
 @attrs.frozen(kw_only=True, slots=False)
 class Info:
     """Everything known about one failure. What is not known is None or empty."""
@@ -64,6 +88,8 @@ class Info:
     total: int | None = None
     attempts: tuple[Attempt, ...] = ()
     symbol: str | None = None
+    launches: tuple[Launch, ...] = ()
+    noticed: str | None = None
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """An earlier release's pickle lacks the later fields."""

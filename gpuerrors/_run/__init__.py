@@ -1,1 +1,1 @@
-"""Runs a command with GPU core dumps armed."""
+"""Runs a command with its launches traced, or with GPU core dumps armed."""

@@ -12,6 +12,7 @@ import sys
 from types import FrameType
 from typing import Self
 
+# All that would end us and leave the child behind, but for those that report a fault of our own.
 _PASSED_ON = (
     signal.SIGINT,
     signal.SIGTERM,
@@ -19,6 +20,15 @@ _PASSED_ON = (
     signal.SIGQUIT,
     signal.SIGUSR1,
     signal.SIGUSR2,
+    signal.SIGALRM,
+    signal.SIGVTALRM,
+    signal.SIGPROF,
+    signal.SIGXCPU,
+    signal.SIGIO,
+    signal.SIGPWR,
+    signal.SIGSTKFLT,
+    signal.SIGABRT,
+    *range(signal.SIGRTMIN, signal.SIGRTMAX + 1),
 )
 _WITNESS = """
 import os, signal

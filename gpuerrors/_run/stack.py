@@ -2,18 +2,20 @@
 
 import re
 
+from gpuerrors._model import Frame
+
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 _THREAD = re.compile(r"(Current thread|Thread) 0x")
 _LONGEST = 200_000
 
 
-def python_stack(output: bytes) -> list[str]:
+def python_stack(output: bytes) -> list[Frame]:
     """Outermost first. The main thread's, as the driver aborts on a thread of its own."""
     start = output.find(b"Fatal Python error: ")
     if start < 0:
         return []
     text = output[start + 1 : start + _LONGEST].decode(errors="replace")
-    frames: list[str] = []
+    frames: list[Frame] = []
     is_current = False
     for line in re.split("Extension modules:|Fatal Python error", text)[0].splitlines():
         if thread := _THREAD.search(line):
@@ -21,5 +23,5 @@ def python_stack(output: bytes) -> list[str]:
                 break
             frames, is_current = [], thread[1] == "Current thread"  # the main thread comes last
         elif frame := _FRAME.search(line):
-            frames.append(f"{frame[1]}:{frame[2]} in {frame[3]}")
+            frames.append(Frame(frame[1], int(frame[2]), frame[3]))
     return frames[::-1]

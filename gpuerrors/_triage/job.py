@@ -4,6 +4,7 @@ import io
 import json
 import lzma
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,7 @@ from gpuerrors._triage.log import Log
 from gpuerrors._triage.verdict import Entry, Verdict
 
 _MAX_STANDING = 100_000
+_DUMP_NAME = re.compile(r"(?:^|/)core[_.][^/]*\d$|\.nvcudmp$")
 
 
 @attrs.frozen
@@ -45,11 +47,12 @@ class Job:
         found = (file for path in paths for file in sources.files_in(path, unreadable))
         return list({os.path.realpath(file): file for file in found}.values())
 
-    def read_file(self, file: str) -> None:
+    def read_file(self, file: str, *, is_dump: bool = False) -> None:
         try:
             with nullcontext(sys.stdin.buffer) if file == "-" else open(file, "rb") as opened:
                 stream: io.BufferedReader = opened  # type: ignore[assignment]
-                if stream.peek(4)[:4] == b"\x7fELF":
+                head = stream.peek(4)[:4]
+                if is_dump or head == b"\x7fELF" or (not head and _DUMP_NAME.search(file)):
                     self.read_dump(file)
                 elif os.path.basename(file) == "error.json":
                     self.read_log(file, [_error_file_text(stream.read(sources.CHUNK_BYTES * 16))])

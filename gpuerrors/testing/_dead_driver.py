@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from gpuerrors._live import driver
 from gpuerrors._live.contexts import Context
 from gpuerrors._live.driver import Driver, Snapshot
+from gpuerrors._model import Info
 
 
 class DeadDriver(Driver):
@@ -21,6 +22,9 @@ class DeadDriver(Driver):
 
     def probe_all(self) -> list[Context]:
         return [self._context]
+
+    def explain_fault(self, info: Info, device: int | None) -> Info:
+        return info
 
     def synchronise(self) -> list[Context]:
         return [self._context]

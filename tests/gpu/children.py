@@ -7,6 +7,7 @@ python children.py scenario NAME
 import fcntl
 import json
 import os
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {
     "PYTHONPATH": os.pathsep.join(filter(None, (str(ROOT), os.environ.get("PYTHONPATH")))),
+    "GLOO_SOCKET_IFNAME": "lo",
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
 }
 
@@ -30,6 +32,12 @@ def run_all(jobs):
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return dict(zip(jobs, pool.map(run, jobs), strict=True))
+
+
+def torchrun():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        place = ["--master-addr=127.0.0.1", f"--master-port={free.getsockname()[1]}"]
+    return [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", *place]
 
 
 def take_card(*, alone):

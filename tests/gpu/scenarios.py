@@ -362,3 +362,154 @@ def a_caught_error_keeps_no_tensor():
         except gpuerrors.OutOfMemoryError:
             assert tensors[-1]() is not None
         assert tensors[-1]() is None
+
+
+def trained():
+    import torch
+
+    torch.manual_seed(0)
+    layer = torch.nn.TransformerEncoderLayer(64, 4, 128, batch_first=True).cuda()
+    optimiser, losses = torch.optim.AdamW(layer.parameters()), []
+    for _ in range(20):
+        optimiser.zero_grad()
+        (loss := layer(torch.randn(4, 16, 64, device="cuda"))[..., 0].square().mean()).backward()
+        optimiser.step()
+        losses.append(loss.item())
+    return losses, [each.tolist() for each in layer.parameters()]
+
+
+@scenario
+def training_under_the_trace_gives_the_same_numbers():
+    plain = trained()
+    gpuerrors.start_trace()
+    assert trained() == plain
+
+
+@scenario
+def memory_stays_flat_over_a_million_traced_launches():
+    import psutil
+    import torch
+
+    gpuerrors.start_trace()
+    value, sizes = torch.zeros(1, device="cuda", dtype=torch.int32), []
+    for _ in range(10):
+        for _ in range(100_000):
+            value.add_(1)
+        sizes.append(psutil.Process().memory_info().rss)
+    print("resident bytes", sizes)
+    assert value.item() == 1_000_000 and sizes[-1] - sizes[0] < 1 << 20
+
+
+def is_traced():
+    faults.trip_assert()
+    return gpuerrors.health().error.launches[0].stack[-2].function == "trip_assert"
+
+
+@scenario
+def the_trace_does_not_start_cuda_so_a_forked_child_can():
+    gpuerrors.start_trace()
+    assert ctypes.CDLL("libcuda.so.1").cuCtxGetCurrent(byref(c_void_p())) == 3
+    if not (child := os.fork()):
+        os._exit(0 if is_traced() else 1)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def profiled_kernels():
+    import torch
+
+    with torch.profiler.profile() as profile:
+        torch.ones(8, device="cuda").add_(1).sum().item()
+    return [event for event in profile.events() if "elementwise_kernel" in event.name]
+
+
+@scenario
+def the_trace_and_a_profiler_take_turns():
+    import torch
+
+    gpuerrors.start_trace()
+    torch.ones(8, device="cuda").add_(1)
+    gpuerrors.stop_trace()
+    assert profiled_kernels()
+    with pytest.raises(gpuerrors.InvalidStateError, match="a profiler holds CUPTI"):
+        gpuerrors.start_trace()
+
+
+@scenario
+def graphs_streams_and_other_frameworks_work_under_the_trace():
+    import cupy
+    import jax
+    import torch
+
+    value, graph, side = (
+        torch.zeros(8, device="cuda").add_(0),
+        torch.cuda.CUDAGraph(),
+        torch.cuda.Stream(),
+    )
+    gpuerrors.start_trace()
+    with torch.cuda.graph(graph):  # so the first launch that the trace sees is in a capture
+        side.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(side):
+            value[:4].add_(1)
+        value[4:].add_(1)
+        torch.cuda.current_stream().wait_stream(side)
+    graph.replay()
+    compiled = torch.compile(lambda x: x * 2 + 1, mode="reduce-overhead")
+    assert [compiled(value).sum().item() for _ in range(4)] == [24] * 4
+    for _ in range(3000):
+        with cupy.cuda.Stream() as stream:
+            assert (cupy.ones(4) * 2).sum().get(stream) == 8
+    with cupy.cuda.Stream.ptds:
+        assert cupy.ones(4).sum().get() == 4
+    loop = jax.jit(lambda x: jax.lax.while_loop(lambda y: y.sum() < 99, lambda y: y @ y + 1, x))
+    assert loop(jax.numpy.ones((4, 4))).sum() == 1616
+    gpuerrors.stop_trace()
+    graph.replay()
+    gpuerrors.start_trace()
+    assert value.sum().item() == 16 and is_traced()
+
+
+@scenario
+def labels_reach_listeners_under_install_and_torch_compile():
+    import torch
+
+    heard = []
+    gpuerrors.on_error(lambda error: heard.append(error.operation))
+    gpuerrors.install()
+    step = torch.compile(gpuerrors.guard("step")(lambda x: x + 1), fullgraph=True, backend="eager")
+    assert step(torch.ones(1, device="cuda")).item() == 2
+    for label, fail in (("infer", faults.torch_oom()), ("build", faults.cupy_compile())):
+        with pytest.raises(gpuerrors.Error), gpuerrors.guard(label):
+            fail()
+    assert heard == ["infer", "build"]
+
+
+@scenario
+def a_guarded_function_frees_its_tensor():
+    import torch
+
+    @gpuerrors.guard()
+    def step(x):
+        del x
+        return torch.cuda.memory_allocated()
+
+    held = step(torch.ones(1 << 20, device="cuda"))
+    assert held == 0
+
+
+@scenario
+def nothing_retryable_leaves_a_dead_context_and_a_quoted_fault_kills_none():
+    import torch
+
+    def gateway():
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    run_out = faults.torch_oom()
+    torch.ones(1, device="cuda")
+    assert not caught(gateway).sticky
+    with pytest.raises(gpuerrors.DeviceAssertError) as info, gpuerrors.Cleanup() as cleanup:
+        cleanup.callback(torch.cuda.synchronize)
+        cleanup.callback(faults.trip_assert)
+        run_out()
+    assert info.value.sticky and isinstance(info.value.suppressed[0], torch.OutOfMemoryError)
+    with pytest.raises(gpuerrors.DeviceAssertError), gpuerrors.guard():
+        raise gpuerrors.OutOfMemoryError("by hand")

@@ -1,0 +1,33 @@
+"""`start_trace` and `stop_trace`."""
+
+from gpuerrors import _registry
+from gpuerrors._core import build
+from gpuerrors._core.error import KINDS
+from gpuerrors._core.library import Meaning
+from gpuerrors._environment.symbols import demangle
+from gpuerrors._model import Action, Info
+from gpuerrors._trace import recorder
+
+
+def start_trace() -> None:
+    """Records where each kernel is launched, so that a fault's error names the kernel and line.
+
+    It can be called before CUDA starts, and creates no context. If it cannot work here, it raises
+    an Error that says why.
+    """
+    try:
+        recorder.start()
+    except recorder.Unavailable as refusal:
+        condition, reason, advice = refusal.args
+        description = f"Launches cannot be traced: {reason}"
+        meaning = Meaning(KINDS[condition], description, advice, action=Action.fix_environment)
+        raise build.new_error(Info(**meaning._fields())) from None
+    # Now, so that the error path loads nothing.
+    for module in ("_trace.culprit", "_core.launch_rows", "_translate.uncaught"):
+        _registry.module(module)
+    demangle("_Z1fv")
+
+
+def stop_trace() -> None:
+    """Ends the trace, if there is one, and hands CUPTI back for a profiler to use."""
+    recorder.stop()

@@ -1,0 +1,57 @@
+"""The rows of a report that say where a kernel was launched."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from gpuerrors._core import frames
+from gpuerrors._model import Frame, Info, Launch
+
+_FRAMES_SHOWN = 5
+_CANDIDATES_SHOWN = 4
+_BRACKETED = re.compile(r"<[^<>]*>|\([^()]*\)")
+
+
+def short_name(kernel: str) -> str:
+    """Without the return type, templates and parameters, which can run to pages."""
+    name, count = kernel.replace("(anonymous namespace)::", ""), 1
+    while count:
+        name, count = _BRACKETED.subn("", name)
+    return name.split()[-1] if name.split() else kernel
+
+
+def rows(info: Info) -> Iterator[tuple[str, str | None]]:
+    if len(info.launches) > 1:
+        yield (
+            "unsure",
+            "several streams had unfinished work; these are the candidates, likeliest first",
+        )
+    elif info.launches and not info.launches[0].certain:
+        yield "unsure", "this is only a candidate"
+    for index, launch in enumerate(info.launches[:_CANDIDATES_SHOWN]):
+        yield from _launch_rows(launch, 1 if index else _FRAMES_SHOWN)
+    if len(info.launches) > _CANDIDATES_SHOWN:
+        yield "perhaps", f"{len(info.launches) - _CANDIDATES_SHOWN} more, which `launches` has"
+    yield "noticed", info.noticed
+
+
+def _launch_rows(launch: Launch, most: int) -> Iterator[tuple[str, str | None]]:
+    unnamed = "one in a replayed graph" if launch.replay else "one whose name was not kept"
+    name = short_name(launch.kernel) if launch.kernel else unnamed
+    yield (
+        ("kernel", name) if launch.certain else ("perhaps", f"{name}, on stream {launch.stream:#x}")
+    )
+    if launch.stack or not launch.replay:
+        yield from _stack_rows("captured" if launch.replay else "launched", launch.stack, most)
+    if launch.replay:
+        yield from _stack_rows("replayed", launch.replay, most)
+
+
+def _stack_rows(label: str, stack: Sequence[Frame], most: int) -> Iterator[tuple[str, str | None]]:
+    telling = frames.telling(stack)
+    if telling is None:
+        yield label, "not known: no Python stack was recorded for it"
+        return
+    shown = list(dict.fromkeys(frames.users(stack)))[:most] or [telling]
+    yield label, "\n".join(map(frames.line, shown))
+    if telling not in shown:
+        yield "inside", frames.line(telling)

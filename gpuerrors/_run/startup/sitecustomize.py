@@ -1,0 +1,53 @@
+"""Starts the trace in each Python under `gpuerrors run --trace`, which puts this on the path.
+
+It then steps aside for the program's own sitecustomize. Any Python may run this, however old.
+"""
+
+import os
+import sys
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_RECORDER = "gpuerrors._trace.recorder"  # under its own name, so that gpuerrors finds it there
+
+
+def _start() -> None:
+    from importlib import util
+
+    path = os.path.join(_HERE, os.pardir, os.pardir, "_trace", "recorder.py")
+    spec = util.spec_from_file_location(_RECORDER, os.path.normpath(path))
+    if sys.version_info[:2] < (3, 11) or not spec or not spec.loader:
+        raise RuntimeError(sys.executable + " is older than Python 3.11")
+    recorder = util.module_from_spec(spec)
+    spec.loader.exec_module(recorder)
+    sys.modules[_RECORDER] = recorder
+    recorder.start()
+
+
+def _tell_supervisor(problem: Exception) -> None:
+    import socket
+
+    words = ". ".join(map(str, problem.args[1:])) if len(problem.args) == 3 else repr(problem)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
+        channel.setblocking(False)
+        try:  # noqa: SIM105
+            channel.sendto(
+                words.encode(errors="replace")[:4000], os.environ["GPUERRORS_TRACE_SOCKET"]
+            )
+        except (OSError, KeyError):
+            pass
+
+
+sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
+try:
+    _start()
+except Exception as problem:  # the program runs all the same
+    _tell_supervisor(problem)
+
+_ours = sys.modules.pop(__name__)
+try:
+    import sitecustomize  # type: ignore[import-not-found,unused-ignore]  # noqa: F401
+except ImportError as missing:
+    if missing.name != __name__:
+        raise
+finally:
+    sys.modules.setdefault(__name__, _ours)

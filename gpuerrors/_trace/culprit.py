@@ -1,0 +1,85 @@
+"""Chooses the launch that faulted from those that did not finish, and says how sure that is."""
+
+import re
+
+from gpuerrors._core import frames
+from gpuerrors._environment.symbols import demangle
+from gpuerrors._model import Info, Launch, changed, traits
+from gpuerrors._trace import operations
+from gpuerrors._trace.record import REFUSED, REPLAY, Trace, Unfinished
+
+_CANDIDATES_KEPT = 16
+_WAITS = re.compile(r"nccl|spin|sleep|wait|barrier", re.I)  # unfinished whenever anything else is
+_WELL_TRIED = re.compile(r"at::native|at6native|cublas|cudnn|cutlass|gemm|nvjet|cupy_|fft")
+_NOTHING = "the trace does not settle it: every launch that it recorded had finished"
+_EARLIER = "the trace does not settle it: work from before it saw the stream had not finished"
+_DOUBT = "the trace does not settle it: some launches went unrecorded"
+_CALLER = "several threads had called backward(), so the one shown may not be this kernel's"
+
+
+def explained(info: Info, trace: Trace) -> Info:
+    """`info`, which is of a dead context, with the launches that may have killed it."""
+    candidates = sorted(_candidates(trace), key=lambda pair: _unlikeliness(info, *pair))
+    if all((replay or launch).follows_unseen_work for launch, replay in candidates):
+        why = _DOUBT if trace.is_incomplete else _EARLIER if candidates else _NOTHING
+        return changed(info, evidence=(*info.evidence, why))
+    first, replay = candidates[0]
+    queued = replay or first
+    is_in_doubt = trace.is_incomplete or queued.is_in_doubt
+    is_certain = (
+        len(candidates) == 1 and not is_in_doubt and (first.kind != REFUSED or trace.is_blocking)
+    )
+    launches = tuple(_launch(*pair, is_certain) for pair in candidates[:_CANDIDATES_KEPT])
+    evidence = (*info.evidence, *[_DOUBT] * is_in_doubt, *[_CALLER] * first.is_caller_unsure)
+    info = changed(info, launches=launches, kernel=launches[0].kernel, evidence=evidence)
+    if noticed := frames.telling([site.frame for site in trace.noticed]):
+        later = (trace.launches - queued.number) % (1 << 32)
+        info = changed(
+            info, noticed=f"{frames.place(noticed)}, {later} launch{'es' * (later != 1)} later"
+        )
+    if traits(info.condition).kernel_bug:
+        info = changed(info, **operations.advice(info, launches[0], first.stack))
+    return info
+
+
+def _candidates(trace: Trace) -> list[tuple[Unfinished, Unfinished | None]]:
+    """Each with the replay that ran it, if it is in a graph."""
+    # One that was refused never ran, unless launches wait for their kernels.
+    queued = [each for each in trace.streams if each.kind != REFUSED] or list(trace.streams)
+    replays = [each for each in queued if each.kind == REPLAY and not each.follows_unseen_work]
+    if not replays or not trace.branches:
+        return [(each, None) for each in queued]
+    running = min(replays, key=lambda each: each.number)
+    return [(branch, running) for branch in trace.branches] + [
+        (each, None) for each in queued if each is not running
+    ]
+
+
+def _unlikeliness(info: Info, launch: Unfinished, replay: Unfinished | None) -> tuple[int, ...]:
+    """Work that waits for the culprit was launched after it, so the earliest breaks a tie."""
+    name, queued = launch.symbol or "", replay or launch
+    takes_indices = operations.takes_indices(name)
+    if info.condition == "device_assert":
+        is_unfit = not takes_indices and bool(_WELL_TRIED.search(name))
+    else:
+        is_unfit = bool(_WELL_TRIED.search(name))
+    return (
+        queued.follows_unseen_work,
+        bool(_WAITS.search(name)),
+        is_unfit,
+        queued.number,
+        launch.number,
+    )
+
+
+def _launch(launch: Unfinished, replay: Unfinished | None, is_certain: bool) -> Launch:
+    stack = tuple(site.frame for site in launch.stack)
+    if launch.kind == REPLAY:  # of a graph whose kernels were not traced
+        return Launch(None, launch.stream, (), replay=stack, certain=is_certain)
+    return Launch(
+        launch.symbol and demangle(launch.symbol),
+        (replay or launch).stream,
+        stack,
+        replay=tuple(site.frame for site in replay.stack) if replay else (),
+        certain=is_certain,
+    )

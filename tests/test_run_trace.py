@@ -1,0 +1,117 @@
+import json
+import sys
+import venv
+
+import pytest
+from support import cli
+from tracing import machine, stand_ins  # noqa: F401
+
+# ruff: noqa: F811
+
+TRAINS = """
+import functional, gpu, os, sys
+def step():
+    functional.cross_entropy()
+try:
+    step()
+    gpu.synchronise()
+finally:
+    print("saved", flush=True)
+"""
+
+
+def traced(machine, command, **environment):
+    child = cli(
+        "run",
+        "--trace",
+        "--json",
+        "r.json",
+        "--",
+        *command,
+        cwd=machine.folder,
+        **machine.environment | environment,
+    )
+    return child, json.loads((machine.folder / "r.json").read_text())
+
+
+def test_the_whole_report(machine):
+    child, result = traced(machine, machine.write(TRAINS))
+    assert (child.returncode, child.stdout) == (1, "saved\n")
+    traceback, _, report = child.stderr.rpartition("\nerror: ")
+    assert "launched: train.py:4 in step" in traceback
+    assert (
+        report.partition("  hint:")[0]
+        == """\
+DeviceAssertError: A class label is outside the range of the classes
+  kernel:   bad
+  launched: train.py:4 in step:  functional.cross_entropy()
+            train.py:6 in <module>:  step()
+  noticed:  train.py:7, 300 launches later
+  message:  RuntimeError: CUDA error: device-side assert triggered
+  reported: cudaErrorAssert
+"""
+    )
+    assert [frame["line"] for frame in result["cause"]["launches"][0]["stack"]] == [6, 4, 3]
+    assert (result["action"], result["fault"]) == ("fix_call", None)
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("os._exit(3)", 3),
+        ("os.abort()", -6),
+        ("os.kill(os.getpid(), 9)", -9),
+        ("sys.exit(0)", 0),
+        ("{}[0]", 1),
+    ],
+)
+def test_the_record_outlives_any_ending(machine, ending, status):
+    child, result = traced(machine, machine.write(f"{TRAINS}    {ending}"))
+    assert child.returncode == status and "launched: train.py:4 in step" in child.stderr
+    assert (result["cause"]["kernel"], result["cause"]["class"]) == ("bad", "DeviceAssertError")
+
+
+@pytest.mark.parametrize("variable", ["RANK", "OMPI_COMM_WORLD_RANK"])
+def test_the_rank_that_faulted_is_told_from_one_that_was_killed_while_busy(machine, variable):
+    machine.write(TRAINS + "    import time; time.sleep(0.3)")
+    waiting = "import gpu, os; gpu.cuda.launch(b'slow', 0); os.kill(os.getpid(), 15)"
+    script = f'{variable}=0 {sys.executable} -c "{waiting}"; {variable}=1 {sys.executable} train.py'
+    cause = traced(machine, ["sh", "-c", script])[1]["cause"]
+    assert (cause["rank"], [each["kernel"] for each in cause["launches"]]) == (1, ["bad"])
+
+
+def test_a_python_without_gpuerrors_is_traced_too(machine):
+    venv.create(machine.folder / "bare", symlinks=True)
+    machine.write(TRAINS)
+    script = "PYTHONPATH=${PYTHONPATH%%:*}:site-packages/torch bare/bin/python train.py"
+    child, result = traced(machine, ["sh", "-c", script])
+    assert result["cause"]["kernel"] == "bad" and "ImportError" not in child.stderr
+
+
+def test_the_program_finds_the_trace_on_and_its_own_settings_intact(machine):
+    (machine.folder / "site-packages/torch/sitecustomize.py").write_text("print('theirs')")
+    child, result = traced(
+        machine,
+        machine.write("""
+            import gpu, gpuerrors, os, sys
+            gpuerrors.start_trace()
+            gpu.cuda.launch(b"slow", 0)
+            print([name for name in os.environ if "COREDUMP" in name], any("startup" in each for each in sys.path))
+        """),
+    )
+    assert child.stdout.endswith("theirs\n[] False\n") and (child.stderr, result["failed"]) == (
+        "",
+        False,
+    )
+
+
+def test_a_failure_that_is_no_fault_gets_no_launch(machine):
+    cause = traced(machine, machine.write("import gpu; gpu.cuda.launch(b'slow', 0); {}['x']"))[1][
+        "cause"
+    ]
+    assert (cause["condition"], cause["launches"]) == ("foreign", [])
+
+
+def test_it_says_when_nothing_was_traced(machine):
+    child, _ = traced(machine, ["sh", "-c", "echo 'CUDA error: misaligned address' >&2; exit 1"])
+    assert "no launch was traced" in child.stderr
