@@ -1,4 +1,8 @@
-"""What the launch trace costs a training step, beside CUDA_LAUNCH_BLOCKING=1. Needs transformers."""
+"""What the launch trace costs a step, beside CUDA_LAUNCH_BLOCKING=1. Needs transformers.
+
+Two processes can differ by more than the trace costs, so one process takes turns with and without
+it. Launch blocking cannot be turned off, and has a process of its own.
+"""
 
 import os
 import statistics
@@ -7,15 +11,13 @@ import sys
 
 from timing import table
 
-RUNS = {
-    "plain": ([], {}),
-    "plain again": ([], {}),
-    "traced": ([sys.executable, "-m", "gpuerrors", "run", "--trace", "--"], {}),
-    "traced again": ([sys.executable, "-m", "gpuerrors", "run", "--trace", "--"], {}),
-    "CUDA_LAUNCH_BLOCKING=1": ([], {"CUDA_LAUNCH_BLOCKING": "1"}),
+# name: steps in a round, rounds
+STEPS = {
+    "transformer": (2, 20),
+    "short transformer": (2, 30),
+    "launch-bound": (10, 150),
+    "graph": (40, 10),
 }
-COUNTS = {"transformer": 3, "launch-bound": 40, "graph": 40}
-ROUNDS = 15
 
 
 def steps():
@@ -23,21 +25,34 @@ def steps():
     import training
     import transformers
 
+    import gpuerrors
+
     model = transformers.GPT2LMHeadModel(transformers.GPT2Config()).cuda()
     optimiser = torch.optim.AdamW(model.parameters(), fused=True)
-    tokens = torch.randint(50000, (8, 1024), device="cuda")
+    tokens = torch.randint(50000, (16, 1024), device="cuda")
 
-    def transformer():
+    def transformer(batch=tokens):
         optimiser.zero_grad()
         with torch.autocast("cuda", torch.bfloat16):
-            loss = model(tokens, labels=tokens).loss
+            loss = model(batch, labels=batch).loss
         loss.backward()
         optimiser.step()
 
+    def captured():
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+            training.step()
+        return graph.replay
+
     training.step()
-    with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
-        training.step()
-    return dict(zip(COUNTS, (transformer, training.step, graph.replay), strict=True))
+    plain = dict(
+        zip(
+            STEPS,
+            (transformer, lambda: transformer(tokens[:4]), training.step, captured()),
+            strict=True,
+        )
+    )
+    gpuerrors.start_trace()
+    return {"plain": plain, "traced": plain | {"graph": captured()}}
 
 
 def serve():
@@ -45,40 +60,43 @@ def serve():
     import torch
     from training import median_microseconds
 
+    import gpuerrors
+
     known = steps()
-    for name in map(str.strip, sys.stdin):
-        step = known[name]
-        took = median_microseconds(
-            lambda step=step: (step(), torch.cuda.synchronize()), COUNTS[name]
+    for line in sys.stdin:
+        way, name = line.strip().split(",")
+        gpuerrors.start_trace() if way == "traced" else gpuerrors.stop_trace()
+        step = known[way][name]
+        print(
+            median_microseconds(
+                lambda step=step: (step(), torch.cuda.synchronize()), STEPS[name][0]
+            ),
+            flush=True,
         )
-        print(took, flush=True)
 
 
-def ask(worker, name):
-    print(name, file=worker.stdin, flush=True)
+def ask(worker, way, name):
+    print(f"{way},{name}", file=worker.stdin, flush=True)
     return float(worker.stdout.readline())
 
 
 def main():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    workers = {
-        label: subprocess.Popen(
-            [*lead, sys.executable, __file__, "serve"], env=os.environ | more, **pipes
-        )
-        for label, (lead, more) in RUNS.items()
-    }
-    for name in COUNTS:
+    usual, blocking = (
+        subprocess.Popen([sys.executable, __file__, "serve"], env=os.environ | more, **pipes)
+        for more in ({}, {"CUDA_LAUNCH_BLOCKING": "1"})
+    )
+    ways = {"plain": "plain", "traced": "traced", "plain, again": "plain"}
+    for name, (_, count) in STEPS.items():
         rounds = [
-            {label: ask(worker, name) for label, worker in workers.items()}
-            for _ in range(ROUNDS + 1)
+            {label: ask(usual, way, name) for label, way in ways.items()} for _ in range(count + 1)
         ]
-        table(
-            f"A {name} step",
-            {label: statistics.median(each[label] for each in rounds[1:]) for label in RUNS},
-            "us",
+        times = {label: statistics.median(each[label] for each in rounds[1:]) for label in ways}
+        times["CUDA_LAUNCH_BLOCKING=1"] = statistics.median(
+            ask(blocking, "plain", name) for _ in range(count // 3)
         )
-    for worker in workers.values():
-        worker.communicate()
+        table(f"A {name} step", times, "us")
+    usual.communicate(), blocking.communicate()
 
 
 serve() if sys.argv[1:] else main()

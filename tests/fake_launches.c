@@ -85,4 +85,6 @@ int cuMemHostGetDevicePointer_v2(void** out, void* memory, unsigned flags) { ret
 int cuStreamWriteValue32_v2(long stream, uint32_t* mark, uint32_t value, unsigned flags) {
   return refuses_marks ? 801 : (run(0, mark, value, stream), 0);
 }
-int cuMemsetD32Async(uint32_t* mark, uint32_t value, size_t count, long stream) { return run(0, mark, value, stream), 0; }
+int cuMemsetD32Async(uint32_t* mark, uint32_t value, size_t count, long stream) {
+  return cuStreamWriteValue32_v2(stream, mark, value, 0);
+}

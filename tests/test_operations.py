@@ -62,6 +62,7 @@ def test_the_report_leads_with_the_users_frames_and_then_the_models():
         user,
         model,
         Frame(GENERATED, 7, "call"),
+        Frame("<string>", 5, "launcher"),
         Frame(TORCH, 9, "f"),
     )
     assert gpuerrors.report(build.new_error(explained("void k<int>(int*)", *stack))).splitlines()[

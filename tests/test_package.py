@@ -68,7 +68,7 @@ def test_no_code_outside_a_librarys_folder_branches_on_its_name():
     for file, layer, tree in sources():
         tests = (n for n in ast.walk(tree) if isinstance(n, ast.Compare | ast.MatchValue))
         compared = {c.value for n in tests for c in ast.walk(n) if isinstance(c, ast.Constant)}
-        assert layer == "testing" or compared & set(LIBRARIES) <= {layer}, file
+        assert compared & set(LIBRARIES) <= {layer}, file
 
 
 def test_each_folder_is_a_public_library():

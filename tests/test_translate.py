@@ -321,3 +321,24 @@ def test_errors_on_many_threads_keep_no_frame_alive(through):
     finally:
         gpuerrors.uninstall()
         gc.enable()
+
+
+@pytest.mark.parametrize("condition", imitations._TYPICAL)
+def test_an_imitation_has_its_own_frameworks_wording(condition):
+    starts = {
+        "triton": ("Triton Error [CUDA]: ", "out of resource: "),
+        "numba": ("[<CUresult.CUDA_ERROR_",),
+        "jax": ("INTERNAL: ", "RESOURCE_EXHAUSTED: "),
+        "cupy": ("cudaError", "CUBLAS_STATUS_", "NCCL_ERROR_", "Out of memory allocating"),
+        "torch": ("CUDA error: ", "CUDA out of memory. ", "NCCL error in: "),
+    }
+    for framework, start in starts.items():
+        assert str(testing.failure(condition, framework)).startswith(start)
+
+
+def test_the_imitations_cover_what_was_recorded_word_for_word():
+    made = {
+        str(testing.failure(each["condition"], each["framework"]))
+        for each in imitations._RECORDINGS
+    }
+    assert len(made & {each["text"] for each in imitations._RECORDINGS}) >= 10

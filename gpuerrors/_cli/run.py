@@ -14,11 +14,11 @@ from typing import TextIO
 from gpuerrors._cli import verdicts
 from gpuerrors._cli.screen import Screen, as_json, complain
 from gpuerrors._core import frames, record
+from gpuerrors._core.error import Error
 from gpuerrors._model import Frame
-from gpuerrors._run import dumps
+from gpuerrors._run import dumps, last_words
 from gpuerrors._run.output import Output
 from gpuerrors._run.signals import Relay
-from gpuerrors._run.stack import python_stack
 from gpuerrors._run.tracing import Tracing
 from gpuerrors._triage import launchers
 from gpuerrors._triage.events import Event
@@ -27,6 +27,7 @@ from gpuerrors._triage.verdict import Verdict
 
 _OUTPUT = "<output>"
 _STACK_LABEL = "where the host was at the abort; the launch may have been earlier"
+_NO_DUMP = "the process ended before the driver had written its dump; --trace needs none"
 _FRAMES_SHOWN = 10
 _DUMPS_READ = 2  # the earliest; every rank may have written one
 _STOPS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
@@ -105,7 +106,7 @@ def _supervise(
         if was_stopped and not (has_faulted or is_gpus):
             job, verdict = Job(), Verdict()
         else:
-            stack = python_stack(b"".join(output.kept))
+            stack = last_words.python_stack(b"".join(output.kept))
             _report(job, verdict, output, stack, written if keep else [])
     _write_json(json_file, job, verdict, status, stack)
     return status or int(bool(output.problem))
@@ -162,6 +163,8 @@ def _judge(
         verdict = job.verdict()
         if tracing:
             tracing.explain(verdict)
+        if verdict.cause:
+            _add_last_words(verdict.cause.error, b"".join(output.kept), has_dump=bool(written))
         if verdict.failed:
             return verdict
     except Exception as problem:  # the command's own status must still come out
@@ -171,6 +174,13 @@ def _judge(
     kind = launchers.kind_of_status(status) or launchers.EXITED
     job.events = [Event(kind, f"The command ended with {ending}", _OUTPUT, 0)]
     return job.verdict()
+
+
+def _add_last_words(error: Error, output: bytes, *, has_dump: bool) -> None:
+    if error.condition == "device_assert" and not error.assertion:
+        error.assertion = last_words.assertion(output)
+    if not has_dump and last_words.has_begun_a_dump(output):
+        error.evidence = (*error.evidence, _NO_DUMP)
 
 
 def _end_like(status: int) -> int:

@@ -89,7 +89,8 @@ def _cause_rows(cause: Entry, fault: Fault | None, *, with_files: bool) -> Rows:
     if with_files:
         yield ("dump", cause.file) if fault else ("log", f"{cause.file}:{cause.line}")
     yield from _fault_rows(fault) if fault else render.launch_facts(info)
-    yield "message", cause.text
+    is_repeat = info.launches and info.assertion and info.assertion in cause.text
+    yield "message", not is_repeat and cause.text
     yield (
         "raised",
         not info.launches and "\n".join(line.removeprefix("  ") for line in cause.traceback[-4:]),

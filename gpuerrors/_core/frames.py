@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 
 from gpuerrors import _registry
 from gpuerrors._model import Frame
@@ -40,13 +41,18 @@ def _is_a_librarys(file: str) -> bool:
 
 
 def users(stack: Sequence[Frame]) -> list[Frame]:
-    """Innermost first."""
-    return [frame for frame in reversed(stack) if is_users(frame.file)]
+    """Innermost first. Code with no file is somebody's exec, unless the user has no other."""
+    found = [frame for frame in reversed(stack) if is_users(frame.file)]
+    if any(frame.file != "<string>" for frame in found):
+        return [frame for frame in found if frame.file != "<string>"]
+    by_hand = takewhile(lambda frame: not is_generated(frame.file), stack)
+    return [frame for frame in by_hand if frame in found][::-1]
 
 
 def telling(stack: Sequence[Frame]) -> Frame | None:
     """The innermost frame that says what was being done: the user's, or a library's."""
-    found = (each for each in reversed(stack) if is_users(each.file) or _is_a_librarys(each.file))
+    own = users(stack)[:1]
+    found = (each for each in reversed(stack) if each in own or _is_a_librarys(each.file))
     return next(found, stack[-1] if stack else None)
 
 

@@ -59,7 +59,7 @@ def of(page: Page, position: int, condition: str) -> dict[str, Any]:
         for name, pattern in _AMOUNTS.items():
             found[name] = (amount := pattern.search(line)) and _bytes(amount)
     elif condition == "device_assert":
-        found |= _assertion(page.text[near])
+        found |= assertion(page.text[near])
     elif condition == "library_load":
         found["symbol"] = _first(_SYMBOL, original)
         if missing := _MISSING_FILE.search(original):
@@ -69,7 +69,7 @@ def of(page: Page, position: int, condition: str) -> dict[str, Any]:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def _assertion(text: str) -> dict[str, Any]:
+def assertion(text: str) -> dict[str, Any]:
     found = _ASSERT.search(text)
     if found is None:
         return {}

@@ -10,9 +10,9 @@
 #include <sys/un.h>
 
 enum { DRIVER_CALL = 1, RESOURCE = 3, ENTERING = 0, CAPTURING = 1, RELAXED = 2, PORTABLE_MAPPED = 3 };
-enum { LEGACY_STREAM = 1, THREADS_STREAM = 2 };
+enum { LEGACY_STREAM = 1, THREADS_STREAM = 2, BEHIND = 16 };
 // What recorder.py says of each driver function. The first three differ in where the stream is.
-enum { LAUNCH = 1, LAUNCH_EX, GRAPH_LAUNCH, WATCHED, BEFORE_BACKWARD, PER_THREAD = 8 };
+enum { LAUNCH = 1, LAUNCH_EX, GRAPH_LAUNCH, WATCHED, BEFORE_BACKWARD, ROLE = 7, PER_THREAD = 8 };
 
 typedef struct {
   int site;
@@ -114,10 +114,9 @@ static int add_context(void* handle) {
 static void forget_context(void* handle) {
   int index = record && handle ? find_context(handle) : -1;
   if (index < 0) return;
-  contexts[index].handle = NULL;
-  if (record->contexts[index].fault) contexts[index].handle = &contexts;  // kept for the report
-  else record->contexts[index].is_live = 0;
-  for (uint32_t at = 0; at < record->streams_used && !record->contexts[index].fault; at++)
+  int is_kept = record->contexts[index].is_live = record->contexts[index].fault != 0;  // to report
+  contexts[index].handle = is_kept ? (void*)&contexts : NULL;
+  for (uint32_t at = 0; at < record->streams_used && !is_kept; at++)
     if (record->streams[at].context == index + 1u) record->streams[at].context = 0;
 }
 
@@ -153,9 +152,11 @@ static int find_stream(uint32_t context) {
 // Autograd's threads have no stack that leads back to the program. The thread that calls
 // backward() asks the driver about its contexts just before it waits, and leaves its stack then.
 static void note_backward(void) {
-  if (self.is_autograds || !reads_stacks || !innermost_is_in("/torch/autograd/")) return;
+  if (self.is_autograds) return;
   pthread_mutex_lock(&lock);
-  if (reads_stacks && open_record()) {
+  int is_backward = reads_stacks && (is_running("torch/autograd/graph.py") ||
+                                     is_running("torch/autograd/__init__.py"));
+  if (is_backward && open_record()) {
     make_room();
     uint32_t stack = intern_stack();
     if (backward.thread != &self) backward.is_contested = backward.thread && backward.stack != stack;
@@ -167,7 +168,7 @@ static void note_backward(void) {
 
 static Launch described(uint32_t kind, const char* name) {
   make_room();
-  Launch launch = {kind, record->launches, name ? intern_bytes(name, strlen(name)) : 0, 0, 0, 0};
+  Launch launch = {kind, record->launches, name ? intern_name(name) : 0, 0, 0, 0};
   launch.stack = reads_stacks ? intern_stack() : 0;
   if (self.is_autograds) {
     launch.caller = backward.stack;
@@ -200,7 +201,10 @@ static void append(Launch launch) {
   __atomic_store_n(&stream->issued, stream->issued + 1, __ATOMIC_RELEASE);
   if (launch.kind == REFUSED) return;
   uint64_t mark = contexts[stream->context - 1].marks + 4 * self.stream;
-  int result = write_value(self.handle, mark, stream->issued, 0);
+  // A write costs the host less and a memset the GPU, so the one that is behind is spared.
+  int is_gpu_behind = stream->issued - record->marks[stream->context - 1][self.stream] > BEHIND;
+  int result = is_gpu_behind ? set_memory(mark, stream->issued, 1, self.handle)
+                             : write_value(self.handle, mark, stream->issued, 0);
   if (result && !kills_context(result)) stream->gap = stream->issued;
 }
 
@@ -223,17 +227,13 @@ static void append_captured(Launch launch) {
   pthread_mutex_unlock(&lock);
   if (!index) return;
   uint64_t mark = contexts[context].marks + 4 * state->branch;
-#ifdef GRAPH_WRITE
-  write_value(self.handle, mark, index, 0);
-#else
-  set_memory(mark, index, 1, self.handle);
-#endif
+  set_memory(mark, index, 1, self.handle);  // which, unlike a write, any kind of graph may hold
 }
 
 static void* stream_of(const Call* call, int role) {
-  const char* holder = (role & 7) == LAUNCH_EX ? *(char**)call->parameters : call->parameters;
+  const char* holder = (role & ROLE) == LAUNCH_EX ? *(char**)call->parameters : call->parameters;
   if (!holder) return (void*)LEGACY_STREAM;
-  void* stream = *(void**)(holder + ((role & 7) == LAUNCH ? 40 : (role & 7) == LAUNCH_EX ? 32 : 8));
+  void* stream = *(void**)(holder + ((role & ROLE) == LAUNCH ? 40 : (role & ROLE) == LAUNCH_EX ? 32 : 8));
   return stream ? stream : (void*)(uintptr_t)(role & PER_THREAD ? THREADS_STREAM : LEGACY_STREAM);
 }
 
@@ -274,13 +274,13 @@ static void before_launch(const Call* call, int role) {
   self.is_holding = 1;
   // A first mark shows whether what came before, unseen, has finished.
   if (self.is_capturing && state->capture != capture) append_captured((Launch){.kind = BEGIN});
-  if (!self.is_capturing && !state->has_begun++) append((Launch){.kind = BEGIN});
-  state->has_begun = state->has_begun > 0;
+  if (!self.is_capturing && !state->has_begun) append((Launch){.kind = BEGIN});
+  state->has_begun |= !self.is_capturing;
   state->capture = self.is_capturing ? capture : 0;
 }
 
 static void after_launch(const Call* call, int role) {
-  int result = *call->result, is_graph = (role & 7) == GRAPH_LAUNCH;
+  int result = *call->result, is_graph = (role & ROLE) == GRAPH_LAUNCH;
   // With CUDA_LAUNCH_BLOCKING, the launch that first returns a fault has caused it.
   int is_first_refused = kills_context(result) && !record->fault_time && !self.is_capturing;
   if (!result || is_first_refused) {
@@ -303,21 +303,24 @@ void callback(void* unused, int domain, uint32_t id, const void* data) {
     pthread_mutex_unlock(&lock);
     return;
   }
-  if (domain != DRIVER_CALL || id >= sizeof roles || self.depth) return;
+  if (domain != DRIVER_CALL || id >= sizeof roles) return;
   const Call* call = data;
-  int role = roles[id], saved_errno = errno;
+  int role = roles[id], is_launch = (role & ROLE) < WATCHED;
+  int matters = call->site == ENTERING ? (role & ROLE) != WATCHED : kills_context(*call->result);
+  if (!(is_launch || matters) || self.depth) return;
+  int saved_errno = errno;
   self.depth++;  // our own calls into the driver may come here too
-  if (!self.is_named++) {
+  if (!self.is_named) {
     char name[16] = {0};
     prctl(PR_GET_NAME, name);
     self.is_autograds = !strncmp(name, "pt_autograd", 11);
+    self.is_named = 1;
   }
-  self.is_named = 1;
   if (call->site == ENTERING) {
-    if ((role & 7) == BEFORE_BACKWARD) note_backward();
-    else if ((role & 7) != WATCHED && !self.is_holding) before_launch(call, role);
+    if ((role & ROLE) == BEFORE_BACKWARD) note_backward();
+    else if (!self.is_holding) before_launch(call, role);
   } else {
-    if (self.is_holding && (role & 7) < WATCHED) after_launch(call, role);
+    if (self.is_holding && is_launch) after_launch(call, role);
     if (kills_context(*call->result)) note_fault(call->context, *call->result);
   }
   self.depth--;

@@ -56,6 +56,7 @@ _OPERATIONS = (
 )
 _ANY_ASSERTION = "The assertion's text is on stderr. Check the values that this call was given; on the CPU, the same call names the bad one."
 _ANY_ACCESS = "Check this kernel's indices and masks, and the sizes, types and lifetimes of the buffers that it was given."
+_COMPILED = "The kernel was compiled from several lines: the assertion gives the limit that was passed, and TORCH_COMPILE_DISABLE=1 the very line."
 _CANDIDATES = "To settle which it was, run again with CUDA_LAUNCH_BLOCKING=1 under the trace."
 
 
@@ -73,8 +74,12 @@ def advice(info: Info, launch: Launch, stack: Sequence[Site]) -> dict[str, str]:
     operation = _operation(launch)
     if operation is None:
         return {"hint": _ANY_ASSERTION}
-    hint = _table_hint(stack) if operation is _EMBEDDING else None
-    return {"description": operation.description, "hint": hint or operation.hint}
+    hint = operation.hint
+    if any(frames.is_generated(frame.file) for frame in launch.stack):
+        hint = f"{hint} {_COMPILED}"
+    elif operation is _EMBEDDING:
+        hint = _table_hint(stack) or hint
+    return {"description": operation.description, "hint": hint}
 
 
 def _operation(launch: Launch) -> Operation | None:
@@ -95,8 +100,6 @@ def _operation(launch: Launch) -> Operation | None:
 
 
 def _table_hint(stack: Sequence[Site]) -> str | None:
-    if any(frames.is_generated(site.frame.file) for site in stack):
-        return None  # the call that is left is the whole model's
     telling = frames.telling([site.frame for site in stack])
     site = next((site for site in reversed(stack) if site.frame is telling), None)
     if site is None:

@@ -13,14 +13,15 @@
 
 #include "record.h"
 
-enum { DEPTH = 512, BUCKETS = 1 << 17, CACHED_CODES = 4096, SPARE_WORDS = WORDS / 8 };
+enum { DEPTH = 512, BUCKETS = 1 << 17, CACHED = 1024, SPARE_WORDS = WORDS / 8 };
 
 static Record* record;
 static uint32_t buckets[BUCKETS], blobs;
 static struct {
   PyCodeObject* code;
   uint32_t version, id;
-} codes[CACHED_CODES];
+} codes[CACHED];
+static uint32_t names[CACHED];
 
 static uint32_t* blob(uint32_t id) { return record->words + (id - record->first_id); }
 
@@ -30,6 +31,7 @@ static void forget_all(void) {
   record->words_used = blobs = 0;
   memset(buckets, 0, sizeof buckets);
   memset(codes, 0, sizeof codes);
+  memset(names, 0, sizeof names);
 }
 
 static void make_room(void) {
@@ -69,13 +71,24 @@ static uint32_t intern_bytes(const void* data, size_t bytes) {
   return room ? (memcpy(room, data, bytes), intern()) : 0;
 }
 
+static size_t place_in_cache(const void* address) {
+  return ((uintptr_t)address * 0x9e3779b97f4a7c15u >> 40) % CACHED;
+}
+
+// A blob is followed by zeros, so it can be compared as a string.
+static uint32_t intern_name(const char* name) {
+  uint32_t* id = &names[place_in_cache(name)];
+  if (!*id || strcmp((char*)(blob(*id) + 1), name)) *id = intern_bytes(name, strlen(name));
+  return *id;
+}
+
 // A code object's blob is this head, then its file, its name and its table of lines.
 typedef struct {
   uint32_t first_line, file_width, name_width, bytes[3];
 } CodeHead;
 
 static uint32_t intern_code(PyCodeObject* code) {
-  __auto_type cached = &codes[((uintptr_t)code * 0x9e3779b97f4a7c15u >> 40) % CACHED_CODES];
+  __auto_type cached = &codes[place_in_cache(code)];
   uint32_t version = 0;  // without one, only its contents tell it from a freed one at this address
 #if PY_VERSION_HEX >= 0x030c0000
   version = code->co_version;
@@ -95,7 +108,7 @@ static uint32_t intern_code(PyCodeObject* code) {
     known += sizeof head;
     for (int part = 0; part < 3 && !differs; known += head.bytes[part++])
       differs = memcmp(known, parts[part], head.bytes[part]);
-    if (!differs) return cached->id;
+    if (!differs) return cached->version = version, cached->id;
   }
   char* room = draft(sizeof head + head.bytes[0] + head.bytes[1] + head.bytes[2]);
   if (!room) return 0;
@@ -139,13 +152,11 @@ static uint32_t intern_stack(void) {
   return depth ? intern_bytes(frames, depth * sizeof *frames) : 0;
 }
 
-static int innermost_is_in(const char* folder) {
+// Whether the innermost frame's file ends so.
+static int is_running(const char* ending) {
   _PyInterpreterFrame* frame = innermost_frame();
   PyObject* file = frame ? code_of(frame)->co_filename : NULL;
-  if (!file) return 0;
-  // The end is ASCII, whatever the width of the rest.
-  Py_ssize_t length = PyUnicode_GET_LENGTH(file), kept = length < 40 ? length : 40;
-  char end[41] = {0};
-  for (Py_ssize_t at = 0; at < kept; at++) end[at] = PyUnicode_READ_CHAR(file, length - kept + at);
-  return strstr(end, folder) != NULL;
+  Py_ssize_t left = strlen(ending), at = file ? PyUnicode_GET_LENGTH(file) : 0;
+  while (left && at && PyUnicode_READ_CHAR(file, at - 1) == (Py_UCS4)ending[left - 1]) left--, at--;
+  return !left;
 }

@@ -1,47 +1,49 @@
-"""The exceptions that frameworks raise, rebuilt for gpuerrors.testing."""
+"""The exceptions that frameworks raise, rebuilt from those in recorded.json.
 
+Most conditions cannot be provoked at will, so a recording of one status stands for any other of its
+library, with the name, words and number exchanged.
+"""
+
+import builtins
+import json
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from gpuerrors import _registry
 from gpuerrors._core import compose
 
-# By condition: the library and number of a typical failure.
+Recording = dict[str, Any]
+
+# By condition, statuses that stand for it. The first that the framework can report is used.
 _TYPICAL = {
-    "invalid_argument": ("runtime", 1),
-    "not_supported": ("cublas", 15),
-    "launch_config": ("runtime", 701),
-    "compile": ("runtime", 218),
-    "link": ("runtime", 500),
-    "arch_mismatch": ("runtime", 209),
-    "out_of_memory": ("runtime", 2),
-    "illegal_access": ("runtime", 700),
-    "device_assert": ("runtime", 710),
-    "execution_failed": ("cublas", 13),
-    "timeout": ("runtime", 702),
-    "hardware": ("runtime", 214),
-    "communication": ("nccl", 6),
-    "not_ready": ("runtime", 600),
-    "no_device": ("runtime", 100),
-    "not_initialized": ("cublas", 1),
-    "version_mismatch": ("runtime", 803),
-    "library_load": ("runtime", 34),
-    "invalid_state": ("runtime", 900),
-    "license": ("runtime", 102),
-    "internal": ("cublas", 14),
-    "unknown": ("runtime", 999),
+    "invalid_argument": ("cudaErrorInvalidValue", "CUDA_ERROR_INVALID_VALUE"),
+    "not_supported": ("CUBLAS_STATUS_NOT_SUPPORTED", "CUDA_ERROR_NOT_SUPPORTED"),
+    "launch_config": ("cudaErrorLaunchOutOfResources", "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES"),
+    "compile": ("cudaErrorInvalidPtx", "CUDA_ERROR_INVALID_PTX"),
+    "link": ("cudaErrorSymbolNotFound", "CUDA_ERROR_NOT_FOUND"),
+    "arch_mismatch": ("cudaErrorNoKernelImageForDevice", "CUDA_ERROR_NO_BINARY_FOR_GPU"),
+    "out_of_memory": ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY"),
+    "illegal_access": ("cudaErrorIllegalAddress", "CUDA_ERROR_ILLEGAL_ADDRESS"),
+    "device_assert": ("cudaErrorAssert", "CUDA_ERROR_ASSERT"),
+    "execution_failed": ("CUBLAS_STATUS_EXECUTION_FAILED", "CUDA_ERROR_EXTERNAL_DEVICE"),
+    "timeout": ("cudaErrorLaunchTimeout", "CUDA_ERROR_LAUNCH_TIMEOUT"),
+    "hardware": ("cudaErrorECCUncorrectable", "CUDA_ERROR_ECC_UNCORRECTABLE"),
+    "communication": ("ncclRemoteError", "cudaErrorMpsRpcFailure", "CUDA_ERROR_MPS_RPC_FAILURE"),
+    "not_ready": ("cudaErrorNotReady", "CUDA_ERROR_NOT_READY"),
+    "no_device": ("cudaErrorNoDevice", "CUDA_ERROR_NO_DEVICE"),
+    "not_initialized": ("CUBLAS_STATUS_NOT_INITIALIZED", "CUDA_ERROR_NOT_INITIALIZED"),
+    "version_mismatch": ("cudaErrorSystemDriverMismatch", "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH"),
+    "library_load": ("cudaErrorStubLibrary", "CUDA_ERROR_STUB_LIBRARY"),
+    "invalid_state": ("cudaErrorStreamCaptureUnsupported", "CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED"),
+    "license": ("cudaErrorDeviceNotLicensed", "CUDA_ERROR_DEVICE_NOT_LICENSED"),
+    "internal": ("CUBLAS_STATUS_INTERNAL_ERROR", "CUDA_ERROR_KEY_ROTATION"),
+    "unknown": ("cudaErrorUnknown", "CUDA_ERROR_UNKNOWN"),
 }
 _KILL_THE_CONTEXT = ("illegal_access", "device_assert", "timeout", "hardware")
 _FRAMEWORKS = (None, "torch", "cupy", "jax", "triton", "numba")
-_TORCH_OOM = (
-    "CUDA out of memory. Tried to allocate 2.00 GiB. GPU 0 has a total capacity of 80.00 GiB of "
-    "which 1.00 GiB is free."
-)
-_CUPY_CLASSES = {
-    "runtime": "cupy_backends.cuda.api.runtime.CUDARuntimeError",
-    "cublas": "cupy_backends.cuda.libs.cublas.CUBLASError",
-    "nccl": "cupy_backends.cuda.libs.nccl.NcclError",
-}
+_RECORDINGS: list[Recording] = json.loads(Path(__file__).with_name("recorded.json").read_bytes())
 
 
 def _require(value: object, choices: Any, what: str) -> None:
@@ -51,62 +53,52 @@ def _require(value: object, choices: Any, what: str) -> None:
 
 def sticky_code(condition: str) -> int:
     _require(condition, _KILL_THE_CONTEXT, "a dead context's condition")
-    return _TYPICAL[condition][1]
-
-
-def _make(
-    path: str, text: str, base: type[Exception] = RuntimeError, **attributes: Any
-) -> Exception:
-    module, _, name = path.rpartition(".")
-    try:
-        cls = getattr(import_module(module), name)
-    except (ImportError, AttributeError):
-        cls = type(name, (base,), {"__module__": module})
-    exc: Exception = compose.blank(cls) if attributes else cls(text)
-    exc.args = (text,)
-    vars(exc).update(attributes)
-    return exc
+    return _registry.driver().numbers[_TYPICAL[condition][-1]]
 
 
 def exception(condition: str, framework: str | None) -> Exception:
     _require(condition, _TYPICAL, "condition")
     _require(framework, _FRAMEWORKS, "framework")
-    owner, code = _TYPICAL[condition]
-    library, is_oom = _registry.library(owner), condition == "out_of_memory"
-    name, words = library.names[code], library.particulars.strings[code]
-    driver_name = (
-        _registry.library("driver").names[code] if library.particulars.has_driver_codes else name
+    recording = _recording(condition, framework or "torch")
+    return _rebuilt(recording) if framework else RuntimeError(recording["text"])
+
+
+def _recording(condition: str, framework: str) -> Recording:
+    recordings = [each for each in _RECORDINGS if each["framework"] == framework]
+    owner = _registry.by_status_name().get
+    whole = (each for each in recordings if each["condition"] == condition and not each["status"])
+    adapted = (
+        _with_status(each, status)
+        for status in _TYPICAL[condition]
+        for each in recordings
+        if owner(each["status"]) is owner(status)
     )
-    match framework, owner:
-        case "torch", _ if is_oom:
-            return _make("torch.OutOfMemoryError", _TORCH_OOM)
-        case "torch", "runtime":
-            return _make("torch.AcceleratorError", f"CUDA error: {words}", error_code=code)
-        case "cupy", _ if is_oom:
-            text = "Out of memory allocating 2,147,483,648 bytes (allocated so far: 0 bytes)."
-            sizes = {"_size": 1 << 31, "_total": 0, "_limit": 0}
-            return _make("cupy.cuda.memory.OutOfMemoryError", text, MemoryError, **sizes)
-        case "cupy", _:
-            return _make(_CUPY_CLASSES[owner], f"{name}: {words}", status=code)
-        case "jax", _:
-            text = f"INTERNAL: {driver_name}: {words}"
-            if is_oom:
-                text = (
-                    "RESOURCE_EXHAUSTED: Out of memory while trying to allocate 2147483648 bytes."
-                )
-            return _make("jax.errors.JaxRuntimeError", text)
-        case "triton", _ if condition == "launch_config":
-            text = "out of resource: shared memory, Required: 262144, Hardware limit: 232448."
-            needs = {"name": "shared memory", "required": 262144, "limit": 232448}
-            return _make("triton.runtime.errors.OutOfResources", text, Exception, **needs)
-        case "triton", "runtime":
-            return RuntimeError(f"Triton Error [CUDA]: {words}")
-        case "numba", "runtime":
-            text = f"Call to cuCtxSynchronize results in {driver_name}"
-            path = "numba.cuda.cudadrv.driver.CudaAPIError"
-            return _make(path, f"[{code}] {text}", Exception, code=code, msg=text)
-        case _, "runtime":
-            return RuntimeError(_TORCH_OOM if is_oom else f"CUDA error: {words}")
-        case _, "nccl":
-            return RuntimeError(f"NCCL error: {words}\n{name}")
-    return RuntimeError(f"CUDA error: {name} when calling `cublasSgemm(handle)`")
+    return next(whole, None) or next(adapted)
+
+
+def _with_status(recording: Recording, new: str) -> Recording:
+    library, old = _registry.by_status_name()[new], recording["status"]
+    old_code, code = library.numbers[old], library.numbers[new]
+    words = library.particulars.strings
+    exchanges = {old: new, words[old_code]: words[code], str(old_code): str(code)}
+    pattern = re.compile(rf"(?<!\w)(?<!\d\.)(?:{'|'.join(map(re.escape, exchanges))})(?!\w)")
+
+    def exchanged(value: object) -> object:
+        if isinstance(value, str):
+            return pattern.sub(lambda found: exchanges[found[0]], value)
+        return code if value == old_code else value
+
+    attributes = {name: exchanged(value) for name, value in recording["attributes"].items()}
+    return recording | {"text": exchanged(recording["text"]), "attributes": attributes}
+
+
+def _rebuilt(recording: Recording) -> Exception:
+    module, _, name = recording["class"].rpartition(".")
+    try:
+        cls = getattr(import_module(module), name)
+    except (ImportError, AttributeError):
+        cls = type(name, (getattr(builtins, recording["base"]),), {"__module__": module})
+    exc: Exception = compose.blank(cls)
+    exc.args = (recording["text"],)
+    vars(exc).update(recording["attributes"])
+    return exc

@@ -4,6 +4,7 @@ python tests/gpu/record_imitations.py > gpuerrors/testing/recorded.json
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -50,8 +51,28 @@ def jax_oom():
 def torch_nccl():
     import torch
 
-    torch.ones(1, device="cuda")
-    return lambda: torch.cuda.nccl.init_rank(1, torch.cuda.nccl.unique_id(), 5)
+    os.environ["NCCL_NET"] = "absent"
+    torch.distributed.init_process_group(
+        "nccl", store=torch.distributed.HashStore(), rank=0, world_size=1
+    )
+
+    def fail():
+        try:
+            torch.distributed.all_reduce(torch.ones(1, device="cuda"))
+        except torch.distributed.DistBackendError as error:
+            error.args = (str(error).partition("\n")[0],)  # the rest is about this very cause
+            raise
+
+    return fail
+
+
+def cupy_nccl():
+    from cupy.cuda import nccl
+
+    def fail():
+        raise nccl.NcclError(6)  # which words itself, and respells the status's name
+
+    return fail
 
 
 def cupy_cublas():
@@ -62,7 +83,14 @@ def cupy_cublas():
 
 
 ALONE = ["torch_oom", "cupy_oom", "jax_oom"]
-OTHERS = ["torch_assert", "torch_assert_then_matmul", "torch_nccl", "cupy_illegal", "cupy_cublas"]
+OTHERS = [
+    "torch_assert",
+    "torch_assert_then_matmul",
+    "torch_nccl",
+    "cupy_illegal",
+    "cupy_cublas",
+    "cupy_nccl",
+]
 OTHERS += ["jax_after_illegal", "triton_shared", "triton_grid_too_big", "numba_oom"]
 
 

@@ -1,8 +1,10 @@
 """What must hold on a real GPU. Each scenario runs in a process of its own."""
 
+import contextlib
 import ctypes
 import functools
 import gc
+import itertools
 import os
 import re
 import threading
@@ -472,15 +474,20 @@ def graphs_streams_and_other_frameworks_work_under_the_trace():
 def labels_reach_listeners_under_install_and_torch_compile():
     import torch
 
-    heard = []
-    gpuerrors.on_error(lambda error: heard.append(error.operation))
+    heard, failures = [], {"infer": faults.torch_oom(), "build": faults.cupy_compile()}
+    gpuerrors.on_error(heard.append)
     gpuerrors.install()
     step = torch.compile(gpuerrors.guard("step")(lambda x: x + 1), fullgraph=True, backend="eager")
     assert step(torch.ones(1, device="cuda")).item() == 2
-    for label, fail in (("infer", faults.torch_oom()), ("build", faults.cupy_compile())):
+    for label, fail in failures.items():
         with pytest.raises(gpuerrors.Error), gpuerrors.guard(label):
             fail()
-    assert heard == ["infer", "build"]
+    # install() also hears of the optional libraries that CuPy looks for.
+    found = [
+        (error.operation, error.condition) for error in heard if error.condition != "library_load"
+    ]
+    print(heard)
+    assert found == [("infer", "out_of_memory"), ("build", "compile")]
 
 
 @scenario
@@ -513,3 +520,23 @@ def nothing_retryable_leaves_a_dead_context_and_a_quoted_fault_kills_none():
     assert info.value.sticky and isinstance(info.value.suppressed[0], torch.OutOfMemoryError)
     with pytest.raises(gpuerrors.DeviceAssertError), gpuerrors.guard():
         raise gpuerrors.OutOfMemoryError("by hand")
+
+
+@scenario(alone=True)
+def no_mark_overtakes_a_wild_access():
+    """Each kind of mark, after each kind of access, in children that start CUDA for themselves."""
+    import cupy
+
+    gpuerrors.start_trace()
+    for name, backlog in [*itertools.product(("wild", "crooked"), (0, 40))] * 3:
+        if not (child := os.fork()):
+            (kernel, data), (spin, _), (fill, _) = map(faults.cupy_kernel, (name, "spin", "fill"))
+            with contextlib.suppress(Exception):
+                for _ in range(backlog):
+                    spin((1,), (1,), (cupy.int64(1_000_000),))
+                kernel((1,), (1,), (data,))
+                for _ in range(backlog):
+                    fill((1,), (1,), (data,))
+                cupy.cuda.runtime.deviceSynchronize()
+            os._exit(gpuerrors.health().error.kernel != name)
+        assert os.waitpid(child, 0)[1] == 0, (name, backlog)

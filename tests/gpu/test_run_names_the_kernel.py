@@ -1,22 +1,15 @@
+import functools
 import json
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from children import ENVIRONMENT
+from children import ENVIRONMENT, torchrun
 
 pytestmark = pytest.mark.gpu
 HERE = Path(__file__).parent
 CRASH = [sys.executable, str(HERE / "crash.py")]
-TORCHRUN = [
-    sys.executable,
-    "-m",
-    "torch.distributed.run",
-    "--nproc-per-node=2",
-    "--master-addr=127.0.0.1",
-]
 TRITON_LINE = ("triton_kernels.py", "faults here")
 # name: command, kernel, kind of fault, the file and the comment on the faulting line
 CASES = {
@@ -30,7 +23,7 @@ CASES = {
         "device assert",
         None,
     ),
-    "torchrun": ([*TORCHRUN, CRASH[1], "rank"], "scatter", "illegal address", TRITON_LINE),
+    "torchrun": ([*torchrun(), CRASH[1], "rank"], "scatter", "illegal address", TRITON_LINE),
     "nvcc": (
         ["./kernels", "illegal"],
         "demo::scatter_rows<float>",
@@ -65,19 +58,17 @@ def runs(tmp_path_factory):
             "--",
             *CASES[name][0],
         ]
-        environment = ENVIRONMENT | {"GLOO_SOCKET_IFNAME": "lo"}
         child = subprocess.run(
-            command, cwd=folder, capture_output=True, text=True, env=environment, timeout=120
+            command, cwd=folder, capture_output=True, text=True, env=ENVIRONMENT, timeout=120
         )
         return child, json.loads((folder / f"{name}.json").read_text())
 
-    with ThreadPoolExecutor(len(CASES)) as pool:
-        return dict(zip(CASES, pool.map(run, CASES), strict=True))
+    return functools.cache(run)  # one at a time: dumps side by side can stall the card
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_kernel_and_line(runs, name):
-    (child, result), (_, kernel, kind, source) = runs[name], CASES[name]
+    (child, result), (_, kernel, kind, source) = runs(name), CASES[name]
     assert "\nerror: " in child.stderr, f"status {child.returncode}\n{child.stderr}"
     report = child.stderr[child.stderr.index("\nerror: ") :]
     print(report)
@@ -94,7 +85,7 @@ def test_kernel_and_line(runs, name):
 
 
 def test_what_the_output_adds(runs):
-    _, index = runs["torch_index"]
+    _, index = runs("torch_index")
     assert "index out of bounds" in index["cause"]["assertion"]
     assert "crash.py" in index["python_stack"][0]
-    assert runs["torchrun"][1]["cause"]["rank"] == 1
+    assert runs("torchrun")[1]["cause"]["rank"] == 1

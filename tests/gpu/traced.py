@@ -81,7 +81,7 @@ class Network(torch.nn.Module):
         self.positions = torch.nn.Embedding(POSITIONS, 64)
         self.head = torch.nn.Linear(64, VOCABULARY)
 
-    def forward(self, input_ids, position_ids, labels):
+    def forward(self, input_ids, position_ids, labels):  # lightning_compiled
         x = self.tokens(input_ids)  # lightning_token
         x = x + self.positions(position_ids)  # lightning_position
         return functional.cross_entropy(self.head(x)[0], labels[0])  # lightning_label
@@ -97,7 +97,7 @@ def lightning():
 
         def training_step(self, batch, _):
             hold_up()
-            loss = self.network(**batch)  # lightning_compiled
+            loss = self.network(**batch)
             innocents()
             return loss
 

@@ -150,5 +150,5 @@ def test_a_broken_torchrun_job(tmp_path, how, condition):
     if how == "device_assert":
         (file,) = tmp_path.glob("files/*/attempt_0/1/error.json")
         recorded = json.loads(file.read_text())["message"]
-        assert recorded["message"] == "DeviceAssertError: CUDA error: device-side assert triggered"
+        assert recorded["message"] == f"DeviceAssertError: {testing.failure(how, 'torch')}"
         assert "restart_process" in recorded["extraInfo"]["py_callstack"]
