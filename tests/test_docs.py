@@ -59,10 +59,13 @@ def test_console_examples(example):
     assert cli(*shlex.split(command)[2:], PATH=path).stdout == expected
 
 
-def test_the_readmes_report_is_that_of_a_recorded_failure():
+def test_the_example_of_diagnosis_is_that_of_a_recorded_failure():
     name = "torch_assert_then_first_matmul"
     error = build.new_error(diagnose(*recorded(name)), RECORDED[name]["said"])
-    assert blocks("README", "text") == [f"RuntimeError: {error}\n", gpuerrors.report(error) + "\n"]
+    assert blocks("diagnosis", "text") == [
+        f"RuntimeError: {error}\n",
+        gpuerrors.report(error) + "\n",
+    ]
 
 
 def test_the_table_of_real_faults_was_recorded():

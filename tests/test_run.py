@@ -233,3 +233,16 @@ raise RuntimeError("CUDA error: device-side assert triggered")
     report = child.stderr.rpartition("\nerror: ")[2]
     assert "assert:   index out of bounds: 0 <= tmp4 < 500" in report
     assert "ended before the driver had written its dump" in report
+
+
+@pytest.mark.parametrize("restores", [False, True])
+def test_the_stack_is_known_though_a_library_has_taken_the_abort(restores, tmp_path):
+    code = f"""
+import signal, sys, time
+signal.signal(signal.SIGABRT, signal.SIG_DFL)
+if {restores}: signal.signal(signal.SIGURG, signal.getsignal(signal.SIGURG))
+def step(): print("Starting GPU coredump generation", file=sys.stderr, flush=True), time.sleep(1)
+step()
+{FAULTS}"""
+    child = run_python(code, cwd=tmp_path)
+    assert "Fatal Python" not in child.stderr and "<string>:5 in step" in child.stderr

@@ -115,3 +115,12 @@ def test_a_failure_that_is_no_fault_gets_no_launch(machine):
 def test_it_says_when_nothing_was_traced(machine):
     child, _ = traced(machine, ["sh", "-c", "echo 'CUDA error: misaligned address' >&2; exit 1"])
     assert "no launch was traced" in child.stderr
+
+
+def test_an_assertion_that_no_call_returned_is_reported(machine):
+    said = "k.cu:1: k: block: [0,0,0], thread: [0,0,0] Assertion `t < n` failed."
+    child, result = traced(
+        machine, machine.write(f"import gpu; gpu.cuda.launch(b'bad', 0); print({said!r})")
+    )
+    assert (child.returncode, result["cause"]["kernel"]) == (0, "bad")
+    assert "launched: train.py:1 " in child.stderr

@@ -19,6 +19,7 @@ from gpuerrors._model import Frame
 from gpuerrors._run import dumps, last_words
 from gpuerrors._run.output import Output
 from gpuerrors._run.signals import Relay
+from gpuerrors._run.stacks import Stacks, at_abort
 from gpuerrors._run.tracing import Tracing
 from gpuerrors._triage import launchers
 from gpuerrors._triage.events import Event
@@ -42,20 +43,24 @@ def main(arguments: argparse.Namespace) -> int:
     _fill_closed_streams()
     with ExitStack() as stack:
         try:  # now, rather than after hours of training
-            tracing = stack.enter_context(Tracing(_warn)) if arguments.trace else None
-            environment = (
-                tracing.environment(os.environ) if tracing else _armed(arguments.keep, stack)
-            )
+            watcher: Tracing | Stacks
+            if arguments.trace:
+                watcher = stack.enter_context(Tracing(_warn))
+                environment = watcher.environment(os.environ)
+            else:
+                folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuerrors-"))
+                watcher = Stacks(folder)
+                environment = watcher.environment(_armed(arguments.keep, folder))
             json_file = stack.enter_context(open(arguments.json, "w")) if arguments.json else None
         except OSError as error:
             return complain(f"{error.filename}: {error.strerror}")
         relay = stack.enter_context(Relay())
-        status = _supervise(command, environment, relay, tracing, json_file, arguments.keep)
+        status = _supervise(command, environment, relay, watcher, json_file, arguments.keep)
     return _end_like(status)
 
 
-def _armed(keep: str | None, stack: ExitStack) -> dict[str, str]:
-    folder = keep or stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuerrors-"))
+def _armed(keep: str | None, temporary: str) -> dict[str, str]:
+    folder = keep or os.path.join(temporary, "dumps")
     os.makedirs(folder, mode=0o700, exist_ok=True)
     environment = dumps.armed(os.environ, os.path.abspath(folder), is_kept=bool(keep))
     if "skip_abort" in environment[dumps.FLAGS]:
@@ -72,11 +77,13 @@ def _supervise(
     command: list[str],
     environment: dict[str, str],
     relay: Relay,
-    tracing: Tracing | None,
+    watcher: Tracing | Stacks,
     json_file: TextIO | None,
     keep: str | None,
 ) -> int:
-    before, output = {} if tracing else dumps.existing(environment), Output()
+    tracing = watcher if isinstance(watcher, Tracing) else None
+    before = {} if tracing else dumps.existing(environment)
+    output = Output(watcher.watch if isinstance(watcher, Stacks) else None)
     try:
         child = subprocess.Popen(
             command, env=environment, stdout=output.stdout, stderr=output.stderr, close_fds=False
@@ -97,7 +104,7 @@ def _supervise(
     after = {} if tracing else dumps.existing(environment)
     written = [file for file, time in after.items() if before.get(file) != time]
     job, verdict, stack = Job(), Verdict(), []
-    has_faulted = bool(written) or bool(tracing and tracing.has_seen_a_fault())
+    has_faulted = bool(written) or bool(tracing and tracing.has_faulted(b"".join(output.kept)))
     if status or has_faulted:
         verdict = _judge(job, output, written, tracing, status)
         # A program may signal its whole group as it fails, and then it was not interrupted.
@@ -106,7 +113,9 @@ def _supervise(
         if was_stopped and not (has_faulted or is_gpus):
             job, verdict = Job(), Verdict()
         else:
-            stack = last_words.python_stack(b"".join(output.kept))
+            stack = at_abort(b"".join(output.kept))
+            if not stack and isinstance(watcher, Stacks):
+                stack = watcher.of(job.faults[0].pid if job.faults else None)
             _report(job, verdict, output, stack, written if keep else [])
     _write_json(json_file, job, verdict, status, stack)
     return status or int(bool(output.problem))

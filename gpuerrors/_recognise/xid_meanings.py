@@ -20,7 +20,7 @@ MEANINGS = {
     13: Meaning(
         IllegalAccessError,
         "A kernel raised an exception",
-        "It is nearly always the program's bug, which `gpuerrors run` will name. Suspect the card only if different programs fail on the same SM.",
+        "It is nearly always the program's bug, which `gpuerrors run --trace` will name. Suspect the card only if different programs fail on the same SM.",
         sticky=True,
     ),
     31: Meaning(

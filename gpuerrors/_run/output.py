@@ -9,7 +9,7 @@ import termios
 import threading
 import tty
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 _KEPT_BYTES = 16 << 20
@@ -19,7 +19,8 @@ _LINGER_SECONDS, _LINGER_BYTES = 0.2, 2 << 20
 
 
 class Output:
-    def __init__(self) -> None:
+    def __init__(self, watch: Callable[[bytes], object] | None) -> None:
+        self._watch = watch
         self.kept: deque[bytes] = deque()
         self.stderr_ends_a_line = True
         self.problem: str | None = None  # why some of it could not be written
@@ -57,6 +58,8 @@ class Output:
         source, partial = self._channels[target][0], b""
         try:
             for data in self._reads(source, target):
+                if self._watch:
+                    self._watch(partial[-100:] + data)
                 partial = self._keep(partial + data)
                 if target == 2:
                     self.stderr_ends_a_line = data.endswith(b"\n")

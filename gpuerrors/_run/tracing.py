@@ -21,11 +21,12 @@ from gpuerrors import _registry
 from gpuerrors._core import build
 from gpuerrors._live import rank as ranks
 from gpuerrors._model import Info, as_sticky, changed, with_cause_of
+from gpuerrors._run import last_words
+from gpuerrors._run.injection import injected
 from gpuerrors._trace import culprit, record, recorder
 from gpuerrors._trace.record import Record
 from gpuerrors._triage.verdict import Entry, Verdict
 
-_STARTUP = str(Path(__file__).with_name("startup"))
 _LONGEST_FOLDER = 70  # a socket's whole path has room for 107 bytes
 _KEPT_ENDED = 64
 _UNTRACED = "no launch was traced: only Python processes are, and not with -I, -E or -S"
@@ -60,8 +61,7 @@ class Tracing:
         self._folder.cleanup()
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
-        path = os.pathsep.join(filter(None, (_STARTUP, inherited.get("PYTHONPATH"))))
-        ours = {**inherited, "PYTHONPATH": path, recorder.SUPERVISOR: self._channel.getsockname()}
+        ours = injected(inherited, recorder.SUPERVISOR, self._channel.getsockname())
         if ours.pop(recorder.DUMP_SETTING, "0") not in ("", "0"):
             self._warn(
                 f"{recorder.DUMP_SETTING} is left out: a dump and the trace together can hang"
@@ -98,8 +98,13 @@ class Tracing:
             _Process(new, new.rank if new.rank >= 0 else _rank_at_start(new.pid))
         )
 
-    def has_seen_a_fault(self) -> bool:
-        return any(each.record.fault_time for each in self._processes)
+    def has_faulted(self, output: bytes) -> bool:
+        """A program can end, with status 0, before any call has returned its kernel's assertion."""
+        seen = any(each.record.fault_time for each in self._processes)
+        return seen or bool(self._busy() and last_words.assertion(output))
+
+    def _busy(self) -> list[_Process]:
+        return [each for each in self._processes if record.read(each.record, None).streams]
 
     def explain(self, verdict: Verdict) -> None:
         """Makes a fault the verdict's cause, with its launches."""
@@ -143,8 +148,9 @@ class Tracing:
         seen = [each for each in self._processes if each.record.fault_time]
         if seen:
             return min(seen, key=lambda each: (each.rank != logged.rank, each.record.fault_time))
-        busy = [each for each in self._processes if record.read(each.record, None).streams]
-        busy = [each for each in busy if logged.rank is None or each.rank in (None, logged.rank)]
+        busy = [
+            each for each in self._busy() if logged.rank is None or each.rank in (None, logged.rank)
+        ]
         return busy[0] if logged.sticky and len(busy) == 1 else None
 
 

@@ -43,7 +43,7 @@ static struct {
 typedef struct {
   pthread_mutex_t order;  // keeps a launch and its mark together
   pthread_t owner;        // of a per-thread stream
-  uint32_t users, has_begun, branch, last_captured;
+  uint32_t users, has_begun, is_gpu_behind, branch, last_captured;
   uint64_t capture;
 } StreamState;
 static StreamState states[STREAMS];
@@ -202,9 +202,12 @@ static void append(Launch launch) {
   if (launch.kind == REFUSED) return;
   uint64_t mark = contexts[stream->context - 1].marks + 4 * self.stream;
   // A write costs the host less and a memset the GPU, so the one that is behind is spared.
-  int is_gpu_behind = stream->issued - record->marks[stream->context - 1][self.stream] > BEHIND;
-  int result = is_gpu_behind ? set_memory(mark, stream->issued, 1, self.handle)
-                             : write_value(self.handle, mark, stream->issued, 0);
+  // Looking costs a cache miss, so it is done now and then.
+  uint32_t* is_gpu_behind = &states[self.stream].is_gpu_behind;
+  if (stream->issued % BEHIND == 0)
+    *is_gpu_behind = stream->issued - record->marks[stream->context - 1][self.stream] > BEHIND;
+  int result = *is_gpu_behind ? set_memory(mark, stream->issued, 1, self.handle)
+                              : write_value(self.handle, mark, stream->issued, 0);
   if (result && !kills_context(result)) stream->gap = stream->issued;
 }
 

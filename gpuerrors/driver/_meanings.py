@@ -289,7 +289,7 @@ MEANINGS = {
     "CUDA_ERROR_ILLEGAL_ADDRESS": Meaning(
         IllegalAccessError,
         "A kernel read or wrote memory that it does not own",
-        "The line that raised only noticed it. Run under `gpuerrors run` to name the kernel; suspect an index past the end, a 32-bit offset that overflowed, or a tensor freed too early.",
+        "The line that raised only noticed it. `gpuerrors run --trace` names the kernel and the line that launched it; suspect an index past the end, a 32-bit offset that overflowed, or a tensor freed too early.",
         sticky=True,
     ),
     "CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES": Meaning(
@@ -332,7 +332,7 @@ MEANINGS = {
     "CUDA_ERROR_ASSERT": Meaning(
         DeviceAssertError,
         "An assertion failed inside a kernel",
-        "The assertion's text is on stderr, above the traceback. It is nearly always an index out of range: a token id past the embedding table, or a label past the class count. The same batch on the CPU names it.",
+        "The assertion's text is on stderr, above the traceback. It is nearly always an index out of range: a token id past the embedding table, or a label past the class count. `gpuerrors run --trace` names the line.",
         sticky=True,
     ),
     "CUDA_ERROR_TOO_MANY_PEERS": Meaning(
@@ -359,13 +359,13 @@ MEANINGS = {
     "CUDA_ERROR_ILLEGAL_INSTRUCTION": Meaning(
         IllegalAccessError,
         "A kernel executed an illegal instruction",
-        "Run under `gpuerrors run` to name it. Suspect a bad tensor-map descriptor or barrier, or code tuned for another architecture; if it follows one GPU, suspect the card.",
+        "`gpuerrors run --trace` names it. Suspect a bad tensor-map descriptor or barrier, or code tuned for another architecture; if it follows one GPU, suspect the card.",
         sticky=True,
     ),
     "CUDA_ERROR_MISALIGNED_ADDRESS": Meaning(
         IllegalAccessError,
         "A kernel used an address that is not a multiple of its access size",
-        "A sliced or reinterpreted buffer reached a vectorised load: clone it, or keep offsets at multiples of 16 bytes. `gpuerrors run` names the kernel.",
+        "A sliced or reinterpreted buffer reached a vectorised load: clone it, or keep offsets at multiples of 16 bytes. `gpuerrors run --trace` names the kernel.",
         sticky=True,
     ),
     "CUDA_ERROR_INVALID_ADDRESS_SPACE": Meaning(
@@ -383,7 +383,7 @@ MEANINGS = {
     "CUDA_ERROR_LAUNCH_FAILED": Meaning(
         IllegalAccessError,
         "A kernel died while it ran",
-        "Usually a shared-memory overrun or a trap, which `gpuerrors run` will name. If it strikes at random on one GPU, read that host's kernel log for Xid lines.",
+        "Usually a shared-memory overrun or a trap, which `gpuerrors run --trace` will name. If it strikes at random on one GPU, read that host's kernel log for Xid lines.",
         sticky=True,
     ),
     "CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE": Meaning(

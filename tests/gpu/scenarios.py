@@ -528,7 +528,7 @@ def no_mark_overtakes_a_wild_access():
     import cupy
 
     gpuerrors.start_trace()
-    for name, backlog in [*itertools.product(("wild", "crooked"), (0, 40))] * 3:
+    for name, backlog in [*itertools.product(("wild", "crooked"), (0, 64))] * 3:
         if not (child := os.fork()):
             (kernel, data), (spin, _), (fill, _) = map(faults.cupy_kernel, (name, "spin", "fill"))
             with contextlib.suppress(Exception):

@@ -89,3 +89,18 @@ def test_what_the_output_adds(runs):
     assert "index out of bounds" in index["cause"]["assertion"]
     assert "crash.py" in index["python_stack"][0]
     assert runs("torchrun")[1]["cause"]["rank"] == 1
+
+
+def test_lightning_keeps_its_stack_and_a_compiled_kernel_its_assertion(tmp_path):
+    command = [sys.executable, "-m", "gpuerrors", "run", "--", sys.executable, HERE / "traced.py"]
+    child = subprocess.run(
+        [*command, "lightning_token_compiled"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        env=ENVIRONMENT,
+        timeout=180,
+    )
+    print(report := child.stderr.rpartition("\nerror: ")[2])
+    assert "assert:   index out of bounds" in report
+    assert "trainer.fit(" in report.partition("  python:")[2]

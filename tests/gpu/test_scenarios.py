@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -22,7 +23,7 @@ def test_scenario(children, name):
 
 def python(*arguments):
     return subprocess.run(
-        [sys.executable, *arguments], capture_output=True, text=True, env=ENVIRONMENT
+        [sys.executable, *arguments], capture_output=True, text=True, env=ENVIRONMENT, cwd=ROOT
     )
 
 
@@ -39,3 +40,15 @@ def test_doctor_passes_a_healthy_machine():
     print(doctor.stdout)
     assert doctor.returncode == 0
     assert "compute capability" in doctor.stdout
+
+
+def test_the_readmes_before_and_after():
+    example = ROOT / "examples/bad_token.py"
+    before, after = re.findall(r"```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    plain, traced = (
+        python(example),
+        python("-m", "gpuerrors", "run", "--trace", "--", sys.executable, example),
+    )
+    assert before.splitlines()[-1] in plain.stderr and "self.wte(" not in plain.stderr
+    for line in after.splitlines():  # where it is noticed differs from run to run
+        assert "noticed:" in line or line in traced.stderr.replace("examples/", "")

@@ -1,16 +1,18 @@
-"""Starts the trace in each Python under `gpuerrors run --trace`, which puts this on the path.
+"""Runs in each Python under `gpuerrors run`, which puts this folder on the path.
 
-It then steps aside for the program's own sitecustomize. Any Python may run this, however old.
+It starts the trace, or offers the process's stack for when a core dump begins. Then it steps aside
+for the program's own sitecustomize. Any Python may run this, however old.
 """
 
 import os
 import sys
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
+_STACKS = "GPUERRORS_STACKS"
 _RECORDER = "gpuerrors._trace.recorder"  # under its own name, so that gpuerrors finds it there
 
 
-def _start() -> None:
+def _start_trace() -> None:
     from importlib import util
 
     path = os.path.join(_HERE, os.pardir, os.pardir, "_trace", "recorder.py")
@@ -21,6 +23,16 @@ def _start() -> None:
     spec.loader.exec_module(recorder)
     sys.modules[_RECORDER] = recorder
     recorder.start()
+
+
+def _offer_stack() -> None:
+    import faulthandler
+    import signal
+
+    file = os.open(os.path.join(os.environ[_STACKS], str(os.getpid())), os.O_WRONLY | os.O_CREAT)
+    # Lightning puts the handlers that Python knows back in place, so one of those does the same.
+    signal.signal(signal.SIGURG, lambda *_: faulthandler.dump_traceback(file))
+    faulthandler.register(signal.SIGURG, file)
 
 
 def _tell_supervisor(problem: Exception) -> None:
@@ -39,7 +51,7 @@ def _tell_supervisor(problem: Exception) -> None:
 
 sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
 try:
-    _start()
+    _offer_stack() if _STACKS in os.environ else _start_trace()
 except Exception as problem:  # the program runs all the same
     _tell_supervisor(problem)
 
