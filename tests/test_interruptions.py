@@ -3,6 +3,7 @@
 import ast
 import ctypes
 import functools
+import gc
 import signal
 import sys
 import threading
@@ -166,6 +167,7 @@ def test_install_loses_no_time_limit(work):
 
     earlier, kept = signal.signal(signal.SIGALRM, alarm), 0
     gpuerrors.install()
+    gc.disable()  # Hypothesis has a callback in the collector, where Python drops exceptions
     try:
         for attempt in range(100):
             fired.clear()
@@ -174,6 +176,7 @@ def test_install_loses_no_time_limit(work):
             except Late:
                 kept += 1
     finally:
+        gc.enable()
         gpuerrors.uninstall()
         signal.signal(signal.SIGALRM, earlier)
     assert kept == 100
