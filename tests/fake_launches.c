@@ -12,6 +12,7 @@ static Callback subscriber;
 static int enabled[7], is_dead, nodes, captures;
 static char is_stalled[8192];
 static long capturing;
+static void* registered;
 static struct { const char* kernel; uint32_t *mark, value; } graph[4096];
 int has_profiler, refuses_marks, code_of_fault = 710;
 long context = 1;
@@ -67,6 +68,7 @@ int synchronise(void) {
 }
 void end_context(void) {
   if (subscriber) subscriber(0, 3, 2, &context);
+  registered = 0;
   memset(is_stalled, 0, sizeof is_stalled);
 }
 
@@ -80,10 +82,14 @@ void backward(char* kernel) {
 
 int cuStreamGetCaptureInfo_v2(long stream, int* status, uint64_t* id) { return *status = stream == capturing, *id = captures, 0; }
 int cuThreadExchangeStreamCaptureMode(int* mode) { return 0; }
-int cuMemHostRegister_v2(void* memory, size_t size, unsigned flags) { return refuses_marks == 1; }
-int cuMemHostGetDevicePointer_v2(void** out, void* memory, unsigned flags) { return *out = memory, 0; }
+int cuMemHostRegister_v2(void* memory, size_t size, unsigned flags) {
+  return refuses_marks == 1 ? 1 : (registered = memory, 0);
+}
+int cuMemHostGetDevicePointer_v2(void** out, void* memory, unsigned flags) {
+  return *out = memory, memory != registered;
+}
 int cuStreamWriteValue32_v2(long stream, uint32_t* mark, uint32_t value, unsigned flags) {
-  return refuses_marks ? 801 : (run(0, mark, value, stream), 0);
+  return refuses_marks || !registered ? 801 : (run(0, mark, value, stream), 0);
 }
 int cuMemsetD32Async(uint32_t* mark, uint32_t value, size_t count, long stream) {
   return cuStreamWriteValue32_v2(stream, mark, value, 0);

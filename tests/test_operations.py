@@ -79,3 +79,23 @@ def test_a_stored_frame_cannot_make_a_report_print_any_file(tmp_path):
     info = explained("k", Frame(str(tmp_path / "secret"), 1, "\x1b[2J"))
     report = gpuerrors.report(build.new_error(info))
     assert "password" not in report and "\x1b" not in report
+
+
+@pytest.mark.parametrize(
+    ("line", "suggests"),
+    [
+        ("x = self.wpe(at)", "positions"),
+        ("x = self.embed_positions(at)", "positions"),
+        ("pos_out = self.word_embeddings(", "tokens"),
+        ("x = self.purpose_embedding(positions)", None),
+    ],
+)
+def test_only_the_tables_own_name_suggests_what_it_is_for(tmp_path, line, suggests):
+    (file := tmp_path / "model.py").write_text(line)
+    stack = (
+        Site(Frame(str(file), 1, "forward"), line.index("self")),
+        Site(Frame(TORCH, 9, "embedding")),
+    )
+    launch = Unfinished(kind=KERNEL, symbol="k", stream=1, stack=stack)
+    hint = culprit.explained(gpuerrors.driver.from_status(710).info, Trace(streams=(launch,))).hint
+    assert f"suggests {suggests}" in hint if suggests else "suggests" not in hint

@@ -246,3 +246,9 @@ step()
 {FAULTS}"""
     child = run_python(code, cwd=tmp_path)
     assert "Fatal Python" not in child.stderr and "<string>:5 in step" in child.stderr
+
+
+def test_the_stack_is_not_written_to_a_descriptor_that_the_program_has_reused(tmp_path):
+    code = "import os, time; os.closerange(3, 99); files = [open('kept', 'a') for _ in range(9)]; print('Starting GPU coredump generation', flush=True); time.sleep(0.5)"
+    run_python(code, cwd=tmp_path)
+    assert (tmp_path / "kept").read_text() == ""

@@ -124,3 +124,48 @@ def test_an_assertion_that_no_call_returned_is_reported(machine):
     )
     assert (child.returncode, result["cause"]["kernel"]) == (0, "bad")
     assert "launched: train.py:1 " in child.stderr
+
+
+HELPER = """
+import gpu, subprocess, sys
+subprocess.run([sys.executable, "-c", "import gpu; gpu.cuda.launch(b'bad helper', 0), gpu.cuda.synchronise()"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "condition", "kernel"),
+    [
+        ("gpu.cuda.launch(b'bad job', 0), gpu.synchronise()", "device_assert", "bad job"),
+        ("raise RuntimeError('CUDA error: out of memory')", "out_of_memory", None),
+        ("{}[0]", "foreign", None),
+    ],
+)
+def test_a_helpers_fault_that_the_job_went_on_from_is_not_its_cause(
+    machine, ending, condition, kernel
+):
+    cause = traced(machine, machine.write(HELPER + ending))[1]["cause"]
+    assert (cause["condition"], cause["kernel"]) == (condition, kernel)
+
+
+def test_a_rank_that_was_only_inherited_yields_to_the_logs(machine):
+    code = "import gpu; gpu.cuda.launch(b'bad', 0), gpu.cuda.synchronise(); exit('[rank1]: RuntimeError: CUDA error: device-side assert triggered')"
+    cause = traced(machine, machine.write(code), SLURM_PROCID="0")[1]["cause"]
+    assert (cause["rank"], cause["ranks"], cause["kernel"]) == (1, [1], "bad")
+
+
+def test_a_process_that_saw_no_fault_is_only_a_candidate(machine):
+    code = "import gpu; gpu.cuda.launch(b'slow', 0); exit('CUDA error: misaligned address')"
+    child, result = traced(machine, machine.write(code))
+    assert not result["cause"]["launches"][0]["certain"] and "which process" in child.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--trace"]])
+def test_the_programs_own_modules_are_not_hidden_by_ours(machine, options):
+    (folder := machine.folder / "project").mkdir()
+    for name in ("signal", "glob"):
+        (folder / f"{name}.py").write_text("mine = 1")
+    (folder / "main.py").write_text("import glob, signal; print(glob.mine + signal.mine)")
+    assert (
+        cli("run", *options, "--", sys.executable, folder / "main.py", **machine.environment).stdout
+        == "2\n"
+    )

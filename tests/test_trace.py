@@ -286,3 +286,35 @@ def test_it_works_where_there_is_no_cache_to_write(machine):
     machine.run(
         "cuda.launch(b'bad', 0); assert fault().kernel == 'bad'", XDG_CACHE_HOME="/proc/none"
     )
+
+
+def test_stopping_in_the_middle_of_another_threads_launch_leaves_its_stream_free(machine):
+    machine.run("""
+        import threading
+        for _ in range(20):
+            (other := threading.Thread(target=cuda.launch_many, args=[b"innocent", 0, 50_000])).start()
+            gpuerrors.stop_trace(), other.join(), gpuerrors.start_trace()
+        cuda.launch(b"bad", 0)
+        assert (fault().kernel, fault().launches[0].certain) == ("bad", True)
+    """)
+
+
+def test_a_context_that_ended_while_the_trace_was_stopped_is_mapped_again(machine):
+    machine.run("""
+        cuda.launch(b"innocent", 0), gpuerrors.stop_trace(), cuda.end_context(), gpuerrors.start_trace()
+        cuda.launch(b"bad", 0)
+        assert (fault().kernel, fault().launches[0].certain) == ("bad", True)
+    """)
+
+
+def test_with_blocking_launches_a_late_mark_is_no_candidate(machine):
+    code = "cuda.launch(b'slow', 5), cuda.launch(b'bad', 0); assert [each.kernel for each in fault().launches] == ['bad']"
+    machine.run(code, CUDA_LAUNCH_BLOCKING="1")
+
+
+def test_a_hardware_fault_is_not_pinned_on_the_kernel_that_ran(machine):
+    machine.run("""
+        setting("code_of_fault").value = 214
+        cuda.launch(b"bad luck", 0)
+        assert (fault().action, fault().launches[0].certain) == ("replace_device", False)
+    """)

@@ -106,7 +106,7 @@ def _supervise(
     job, verdict, stack = Job(), Verdict(), []
     has_faulted = bool(written) or bool(tracing and tracing.has_faulted(b"".join(output.kept)))
     if status or has_faulted:
-        verdict = _judge(job, output, written, tracing, status)
+        verdict = _judge(job, output, written, tracing, child)
         # A program may signal its whole group as it fails, and then it was not interrupted.
         is_gpus = verdict.cause and verdict.cause.error.info.sticky
         was_stopped = _STOPS & {*relay.received} or status == -signal.SIGPIPE
@@ -162,7 +162,11 @@ def _fill_closed_streams() -> None:
 
 
 def _judge(
-    job: Job, output: Output, written: list[str], tracing: Tracing | None, status: int
+    job: Job,
+    output: Output,
+    written: list[str],
+    tracing: Tracing | None,
+    child: subprocess.Popen[bytes],
 ) -> Verdict:
     try:
         job.read_log(_OUTPUT, output.kept)
@@ -171,7 +175,7 @@ def _judge(
             job.read_file(file, is_dump=True)
         verdict = job.verdict()
         if tracing:
-            tracing.explain(verdict)
+            tracing.explain(verdict, child.pid)
         if verdict.cause:
             _add_last_words(verdict.cause.error, b"".join(output.kept), has_dump=bool(written))
         if verdict.failed:
@@ -179,6 +183,7 @@ def _judge(
     except Exception as problem:  # the command's own status must still come out
         _warn(f"the failure could not be examined: {record.summary(problem)}")
         job.faults.clear()
+    status = child.returncode
     ending = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
     kind = launchers.kind_of_status(status) or launchers.EXITED
     job.events = [Event(kind, f"The command ended with {ending}", _OUTPUT, 0)]

@@ -34,8 +34,9 @@ class Stacks:
         self._has_asked = True
         for file in self._folder.glob("[0-9]*"):
             with suppress(OSError):
-                # Its id may be another's by now. SIGURG is ignored where nothing handles it.
-                if os.fsencode(self._folder) in Path("/proc", file.name, "environ").read_bytes():
+                # Its id may be another's by now, or the descriptor another file's.
+                opened = map(os.path.realpath, Path("/proc", file.name, "fd").iterdir())
+                if os.path.realpath(file) in opened:
                     os.kill(int(file.name), signal.SIGURG)
 
     def of(self, pid: int | None) -> list[Frame]:

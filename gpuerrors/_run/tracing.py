@@ -29,6 +29,7 @@ from gpuerrors._triage.verdict import Entry, Verdict
 
 _LONGEST_FOLDER = 70  # a socket's whole path has room for 107 bytes
 _KEPT_ENDED = 64
+_WHICH = "the trace does not settle which process it was"
 _UNTRACED = "no launch was traced: only Python processes are, and not with -I, -E or -S"
 
 
@@ -106,52 +107,67 @@ class Tracing:
     def _busy(self) -> list[_Process]:
         return [each for each in self._processes if record.read(each.record, None).streams]
 
-    def explain(self, verdict: Verdict) -> None:
-        """Makes a fault the verdict's cause, with its launches."""
-        logged = verdict.cause.error.info if verdict.cause else Info()
-        if logged.condition == "hardware":
+    def explain(self, verdict: Verdict, command_pid: int) -> None:
+        """Gives the verdict's cause its launches, or makes a fault the cause."""
+        cause = verdict.cause
+        logged = cause.error.info if cause else Info()
+        suspects = self._suspects(logged, command_pid)
+        if not suspects or logged.condition == "hardware":
+            if cause and logged.sticky and logged.condition != "hardware":
+                why = _WHICH if self._processes else _UNTRACED
+                cause.error.evidence = (*logged.evidence, why)
             return
-        process = self._faulted(logged)
-        if process is None:
-            if verdict.cause and logged.sticky:
-                why = (
-                    "the trace does not settle which process it was"
-                    if self._processes
-                    else _UNTRACED
-                )
-                verdict.cause.error.evidence = (*logged.evidence, why)
-            return
-        device, code = record.fault_of(process.record) or (logged.device, None)
-        is_logged = logged.condition != "foreign" and (logged.sticky or logged.status is not None)
-        info = (
-            logged if is_logged else Info(rank=logged.rank if len(self._processes) == 1 else None)
-        )
-        if code:
-            fault = as_sticky(_registry.driver().info(code=code))
-            info = as_sticky(with_cause_of(info, fault))
-        rank = info.rank if process.rank is None else process.rank
-        info = changed(
-            info, rank=rank, device=device, host=info.host if rank == info.rank else None
-        )
-        error = build.new_error(
-            culprit.explained(info, record.read(process.record, device)),
-            verdict.cause.text if verdict.cause and is_logged else None,
-        )
-        if verdict.cause and is_logged:
-            verdict.cause = attrs.evolve(verdict.cause, error=error)
+        process = suspects[0]
+        is_sure = len(suspects) == 1 and process.record.fault_time
+        doubt, rank = None if is_sure else _WHICH, self._rank_of(process, logged)
+        is_logger = rank == logged.rank if None not in (rank, logged.rank) else logged.sticky
+        is_logger = is_logger or process.record.pid == command_pid
+        if cause and is_logger and logged.condition != "foreign":
+            info = logged if rank is None else changed(logged, rank=rank)
+            error = build.new_error(_fault(process.record, info, doubt), cause.text)
+            verdict.cause = attrs.evolve(cause, error=error)
         else:
-            verdict.cause = Entry(error, "<trace>", None, () if rank is None else (rank,))
+            error = build.new_error(_fault(process.record, Info(rank=rank), doubt))
+            fault = Entry(error, "<trace>", None, () if rank is None else (rank,))
+            has_own_cause = cause and (cause.traceback or logged.condition != "foreign")
+            if cause and has_own_cause and not is_logger and rank is None:
+                # A helper's, such as an autotuner's, which the job went on from.
+                cause.error.evidence = (
+                    *logged.evidence,
+                    f"a helper faulted too, in {error.kernel}",
+                )
+                return
+            verdict.symptoms += [cause] if cause and has_own_cause else []
+            verdict.cause = fault
         verdict.silent_ranks, verdict.suspect_hosts = [], []
 
-    def _faulted(self, logged: Info) -> _Process | None:
+    def _suspects(self, logged: Info, command_pid: int) -> list[_Process]:
         """One that was killed while it worked has unfinished launches too, but saw no fault."""
         seen = [each for each in self._processes if each.record.fault_time]
-        if seen:
-            return min(seen, key=lambda each: (each.rank != logged.rank, each.record.fault_time))
-        busy = [
-            each for each in self._busy() if logged.rank is None or each.rank in (None, logged.rank)
-        ]
-        return busy[0] if logged.sticky and len(busy) == 1 else None
+        found = sorted(seen, key=lambda each: each.record.fault_time)
+        if not found and logged.sticky:
+            found = [
+                e
+                for e in self._busy()
+                if self._rank_of(e, logged) in (None, logged.rank) or logged.rank is None
+            ]
+        of_rank = [each for each in found if each.rank is not None and each.rank == logged.rank]
+        return of_rank or [each for each in found if each.record.pid == command_pid] or found
+
+    def _rank_of(self, process: _Process, logged: Info) -> int | None:
+        """A variable that all inherited, as from sbatch, is no rank; the log then knows better."""
+        is_inherited = process.record.rank < 0 and logged.rank not in (
+            None,
+            *(each.rank for each in self._processes),
+        )
+        return None if is_inherited else process.rank
+
+
+def _fault(faulted: Record, info: Info, doubt: str | None) -> Info:
+    device, code = record.fault_of(faulted) or (info.device, None)
+    if code:
+        info = as_sticky(with_cause_of(info, _registry.driver().info(code=code)))
+    return culprit.explained(changed(info, device=device), record.read(faulted, device), doubt)
 
 
 def _has_ended_unharmed(each: Record) -> bool:

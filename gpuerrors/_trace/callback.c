@@ -10,7 +10,7 @@
 #include <sys/un.h>
 
 enum { DRIVER_CALL = 1, RESOURCE = 3, ENTERING = 0, CAPTURING = 1, RELAXED = 2, PORTABLE_MAPPED = 3 };
-enum { LEGACY_STREAM = 1, THREADS_STREAM = 2, BEHIND = 16 };
+enum { LEGACY_STREAM = 1, THREADS_STREAM = 2, BEHIND = 16, QUICK_TRIES = 200, TRIES = 7000 };
 // What recorder.py says of each driver function. The first three differ in where the stream is.
 enum { LAUNCH = 1, LAUNCH_EX, GRAPH_LAUNCH, WATCHED, BEFORE_BACKWARD, ROLE = 7, PER_THREAD = 8 };
 
@@ -36,14 +36,16 @@ int (*set_memory)(uint64_t, uint32_t, size_t, void*);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int has_tried_to_open, reads_stacks = 1;
+static uint32_t session = 1;  // counts the stops, at each of which a launch may be left half seen
 static struct {
   void* handle;
   uint64_t marks;  // their address on the device; 0 if they could not be mapped
+  uint32_t mapped_in;
 } contexts[CONTEXTS];
 typedef struct {
-  pthread_mutex_t order;  // keeps a launch and its mark together
-  pthread_t owner;        // of a per-thread stream
-  uint32_t users, has_begun, is_gpu_behind, branch, last_captured;
+  pthread_t owner;   // of a per-thread stream
+  uint32_t held_in;  // the session in which a thread holds it, to keep a launch and its mark together
+  uint32_t begun_in, is_gpu_behind, branch, last_captured;
   uint64_t capture;
 } StreamState;
 static StreamState states[STREAMS];
@@ -52,7 +54,8 @@ static struct {
   void* thread;  // while that may still be waiting
 } backward;
 static __thread struct {
-  int depth, stream, is_holding, is_capturing, is_named, is_autograds;
+  int depth, stream, is_capturing, was_alive, is_named, is_autograds;
+  uint32_t holds_in;
   void* handle;
 } self;
 
@@ -96,19 +99,29 @@ static int find_context(void* handle) {
   return -1;
 }
 
-static int add_context(void* handle) {
-  int index = find_context(NULL), mode = RELAXED;  // or registering would spoil a capture
-  if (index < 0) return -1;
-  uint32_t* marks = memset(record->marks[index], 0, sizeof *record->marks);
-  contexts[index].handle = handle;
-  record->contexts[index] = (Context){.is_live = 1};
-  get_device(&record->contexts[index].device);
-  exchange_capture_mode(&mode);
-  if (register_memory(marks, sizeof *record->marks, PORTABLE_MAPPED) ||
-      get_device_pointer(&contexts[index].marks, marks, 0))
-    contexts[index].marks = 0;
-  exchange_capture_mode(&mode);
-  return index;
+// The index of a context whose marks are mapped, or -1.
+static int mapped_context(void* handle) {
+  int index = handle ? find_context(handle) : -1, is_new = index < 0;
+  if (is_new && (!handle || (index = find_context(NULL)) < 0)) return -1;
+  uint32_t* marks = record->marks[index];
+  if (is_new) {
+    memset(marks, 0, sizeof *record->marks);
+    contexts[index].handle = handle;
+    record->contexts[index] = (Context){.is_live = 1};
+  }
+  // While the trace was stopped, it may have ended and left its handle to another.
+  if (is_new || contexts[index].mapped_in != session) {
+    int mode = RELAXED;  // or registering would spoil a capture
+    exchange_capture_mode(&mode);
+    get_device(&record->contexts[index].device);
+    if (is_new || get_device_pointer(&contexts[index].marks, marks, 0)) {
+      register_memory(marks, sizeof *record->marks, PORTABLE_MAPPED);
+      if (get_device_pointer(&contexts[index].marks, marks, 0)) contexts[index].marks = 0;
+    }
+    exchange_capture_mode(&mode);
+    contexts[index].mapped_in = session;
+  }
+  return contexts[index].marks ? index : -1;
 }
 
 static void forget_context(void* handle) {
@@ -128,7 +141,7 @@ static int is_stream(uint32_t index, uint32_t context, pthread_t owner) {
 
 static int is_idle(uint32_t index) {
   Stream* stream = &record->streams[index];
-  return !states[index].users && !states[index].capture &&
+  return states[index].held_in != session && !states[index].capture &&
          (!stream->context || record->marks[stream->context - 1][index] == stream->issued);
 }
 
@@ -141,7 +154,7 @@ static int find_stream(uint32_t context) {
   if (used < STREAMS) record->streams_used++;
   else for (index = 0; index < STREAMS && !is_idle(index);) index++;
   if (index == STREAMS) return -1;
-  states[index] = (StreamState){PTHREAD_MUTEX_INITIALIZER, .owner = owner};
+  states[index] = (StreamState){.owner = owner};
   Stream* stream = &record->streams[index];
   stream->handle = (uintptr_t)self.handle;
   stream->context = context;
@@ -194,7 +207,7 @@ static void note_fault(void* context, int result) {
 
 static int kills_context(int result) { return result > 0 && result < 1024 && is_fault[result]; }
 
-// These two run with the stream's order held.
+// These two run with the stream held.
 static void append(Launch launch) {
   Stream* stream = &record->streams[self.stream];
   stream->ring[(stream->issued + 1) % RING] = launch;
@@ -240,52 +253,56 @@ static void* stream_of(const Call* call, int role) {
   return stream ? stream : (void*)(uintptr_t)(role & PER_THREAD ? THREADS_STREAM : LEGACY_STREAM);
 }
 
-static void release_stream(void) {
-  __atomic_fetch_sub(&states[self.stream].users, 1, __ATOMIC_RELEASE);
+enum { HELD, BUSY, UNTRACED };
+
+static int try_to_hold_stream(void* handle, int is_last_try) {
+  int outcome = UNTRACED;
+  pthread_mutex_lock(&lock);
+  if (open_record()) {
+    int context = mapped_context(handle), index = context < 0 ? -1 : find_stream(context + 1);
+    if (index < 0) {
+      record->is_incomplete = 1;
+    } else if (__atomic_load_n(&states[index].held_in, __ATOMIC_ACQUIRE) != session) {
+      states[self.stream = index].held_in = self.holds_in = session;
+      outcome = HELD;
+    } else if (is_last_try) {
+      record->streams[index].gap = record->streams[index].issued + 2;
+    } else {
+      outcome = BUSY;
+    }
+  }
+  pthread_mutex_unlock(&lock);
+  return outcome;
 }
 
 static void before_launch(const Call* call, int role) {
-  int status = 0, index = -1;
+  int status = 0, outcome, tries = 0;
   uint64_t capture = 0;
   self.handle = stream_of(call, role);
   if (self.handle != (void*)LEGACY_STREAM &&
       (get_capture(self.handle, &status, &capture, 0, 0, 0) || status > CAPTURING))
     return;  // the launch is about to fail
   self.is_capturing = status == CAPTURING;
+  // Only for about a second: the holder may be waiting for a full queue that needs this thread.
+  while ((outcome = try_to_hold_stream(call->context, ++tries == TRIES)) == BUSY)
+    tries < QUICK_TRIES ? sched_yield() : usleep(100);
+  if (outcome != HELD) return;
 
-  pthread_mutex_lock(&lock);
-  if (open_record()) {
-    int context = call->context ? find_context(call->context) : -1;
-    if (context < 0 && call->context) context = add_context(call->context);
-    if (context >= 0 && contexts[context].marks) index = find_stream(context + 1);
-    if (index >= 0) __atomic_fetch_add(&states[self.stream = index].users, 1, __ATOMIC_ACQUIRE);
-    else record->is_incomplete = 1;
-  }
-  pthread_mutex_unlock(&lock);
-  if (index < 0) return;
-
-  StreamState* state = &states[index];
-  if (pthread_mutex_trylock(&state->order)) {
-    struct timespec limit;  // the holder may be waiting for a full queue, and this thread needed
-    clock_gettime(CLOCK_REALTIME, &limit);
-    limit.tv_sec += 1;
-    if (pthread_mutex_timedlock(&state->order, &limit)) {
-      record->streams[index].gap = record->streams[index].issued + 2;
-      return release_stream();
-    }
-  }
-  self.is_holding = 1;
+  StreamState* state = &states[self.stream];
+  self.was_alive = !record->fault_time;
   // A first mark shows whether what came before, unseen, has finished.
   if (self.is_capturing && state->capture != capture) append_captured((Launch){.kind = BEGIN});
-  if (!self.is_capturing && !state->has_begun) append((Launch){.kind = BEGIN});
-  state->has_begun |= !self.is_capturing;
+  if (!self.is_capturing && state->begun_in != self.holds_in) {
+    append((Launch){.kind = BEGIN});
+    state->begun_in = self.holds_in;
+  }
   state->capture = self.is_capturing ? capture : 0;
 }
 
 static void after_launch(const Call* call, int role) {
   int result = *call->result, is_graph = (role & ROLE) == GRAPH_LAUNCH;
   // With CUDA_LAUNCH_BLOCKING, the launch that first returns a fault has caused it.
-  int is_first_refused = kills_context(result) && !record->fault_time && !self.is_capturing;
+  int is_first_refused = kills_context(result) && self.was_alive && !self.is_capturing;
   if (!result || is_first_refused) {
     pthread_mutex_lock(&lock);
     record->launches += !result && !self.is_capturing;
@@ -293,9 +310,9 @@ static void after_launch(const Call* call, int role) {
     pthread_mutex_unlock(&lock);
     self.is_capturing ? append_captured(launch) : append(launch);
   }
-  self.is_holding = 0;
-  pthread_mutex_unlock(&states[self.stream].order);
-  release_stream();
+  __atomic_compare_exchange_n(&states[self.stream].held_in, &self.holds_in, 0, 0, __ATOMIC_RELEASE,
+                              __ATOMIC_RELAXED);
+  self.holds_in = 0;
 }
 
 void callback(void* unused, int domain, uint32_t id, const void* data) {
@@ -321,19 +338,19 @@ void callback(void* unused, int domain, uint32_t id, const void* data) {
   }
   if (call->site == ENTERING) {
     if ((role & ROLE) == BEFORE_BACKWARD) note_backward();
-    else if (!self.is_holding) before_launch(call, role);
+    else if (self.holds_in != session) before_launch(call, role);
   } else {
-    if (self.is_holding && is_launch) after_launch(call, role);
+    if (self.holds_in == session && is_launch) after_launch(call, role);
     if (kills_context(*call->result)) note_fault(call->context, *call->result);
   }
   self.depth--;
   errno = saved_errno;
 }
 
-// Launches are about to go unseen, or did.
+// Until the next start, launches and the ends of contexts go unseen.
 void interrupt(void) {
   pthread_mutex_lock(&lock);
-  for (int index = 0; index < STREAMS; index++) states[index].has_begun = 0;
+  session++;
   backward.stack = 0;
   pthread_mutex_unlock(&lock);
 }

@@ -14,23 +14,29 @@ _WELL_TRIED = re.compile(r"at::native|at6native|cublas|cudnn|cutlass|gemm|nvjet|
 _NOTHING = "the trace does not settle it: every launch that it recorded had finished"
 _EARLIER = "the trace does not settle it: work from before it saw the stream had not finished"
 _DOUBT = "the trace does not settle it: some launches went unrecorded"
+_BYSTANDER = "a failure of this kind strikes whatever kernel happens to be running"
 _CALLER = "several threads had called backward(), so the one shown may not be this kernel's"
 
 
-def explained(info: Info, trace: Trace) -> Info:
-    """`info`, which is of a dead context, with the launches that may have killed it."""
+def explained(info: Info, trace: Trace, doubt: str | None = None) -> Info:
+    """`info`, which is of a dead context, with the launches that may have killed it.
+
+    `doubt` is any reason that the caller has to take them for mere candidates.
+    """
     candidates = sorted(_candidates(trace), key=lambda pair: _unlikeliness(info, *pair))
     if all((replay or launch).follows_unseen_work for launch, replay in candidates):
         why = _DOUBT if trace.is_incomplete else _EARLIER if candidates else _NOTHING
         return changed(info, evidence=(*info.evidence, why))
     first, replay = candidates[0]
     queued = replay or first
-    is_in_doubt = trace.is_incomplete or queued.is_in_doubt
-    is_certain = (
-        len(candidates) == 1 and not is_in_doubt and (first.kind != REFUSED or trace.is_blocking)
-    )
+    if trace.is_incomplete or queued.is_in_doubt:
+        doubt = _DOUBT
+    elif not traits(info.condition).kernel_bug and info.condition != "timeout":
+        doubt = _BYSTANDER
+    has_run = first.kind != REFUSED or trace.is_blocking
+    is_certain = len(candidates) == 1 and has_run and not doubt
     launches = tuple(_launch(*pair, is_certain) for pair in candidates[:_CANDIDATES_KEPT])
-    evidence = (*info.evidence, *[_DOUBT] * is_in_doubt, *[_CALLER] * first.is_caller_unsure)
+    evidence = (*info.evidence, *filter(None, [doubt]), *[_CALLER] * first.is_caller_unsure)
     info = changed(info, launches=launches, kernel=launches[0].kernel, evidence=evidence)
     if noticed := frames.telling([site.frame for site in trace.noticed]):
         later = (trace.launches - queued.number) % (1 << 32)
@@ -44,8 +50,9 @@ def explained(info: Info, trace: Trace) -> Info:
 
 def _candidates(trace: Trace) -> list[tuple[Unfinished, Unfinished | None]]:
     """Each with the replay that ran it, if it is in a graph."""
-    # One that was refused never ran, unless launches wait for their kernels.
-    queued = [each for each in trace.streams if each.kind != REFUSED] or list(trace.streams)
+    # One that returned the fault never ran, unless launches wait for their kernels.
+    likelier = [each for each in trace.streams if (each.kind == REFUSED) == trace.is_blocking]
+    queued = likelier or list(trace.streams)
     replays = [each for each in queued if each.kind == REPLAY and not each.follows_unseen_work]
     if not replays or not trace.branches:
         return [(each, None) for each in queued]

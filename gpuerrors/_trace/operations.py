@@ -22,9 +22,9 @@ _EMBEDDING = Operation(
 )
 # By the words of the call, which only suggest what the table is for.
 _TABLES = {
-    r"pos|wpe": "Its name suggests positions, so the sequence is longer than the table: truncate the input, or build the model with more positions (max_position_embeddings, n_positions).",
+    r"(?<![a-z])(?:pos|positions?|positional|wpe)(?![a-z])": "Its name suggests positions, so the sequence is longer than the table: truncate the input, or build the model with more positions (max_position_embeddings, n_positions).",
     r"token_?type|segment": "Its name suggests segments: most models have one or two, so check token_type_ids against type_vocab_size.",
-    r"tok|wte|word|vocab|input_ids": "Its name suggests tokens, so an id is negative or past the vocabulary. After adding tokens, resize the table (resize_token_embeddings); -100 belongs in labels, never in inputs.",
+    r"(?<![a-z])(?:tok|tokens?|wte|words?|vocab)(?![a-z])": "Its name suggests tokens, so an id is negative or past the vocabulary. After adding tokens, resize the table (resize_token_embeddings); -100 belongs in labels, never in inputs.",
 }
 _OPERATIONS = (
     _EMBEDDING,
@@ -68,7 +68,9 @@ def advice(info: Info, launch: Launch, stack: Sequence[Site]) -> dict[str, str]:
     if not launch.certain:
         return {"hint": _CANDIDATES}
     if launch.kernel is None:
-        return {"hint": "To name the kernel in a graph, start the trace before the capture."}
+        return {
+            "hint": "Its name is not in the record. A graph's kernels are only there if it was captured under the trace."
+        }
     if info.condition != "device_assert":
         return {"hint": _ANY_ACCESS}
     operation = _operation(launch)
@@ -102,9 +104,9 @@ def _operation(launch: Launch) -> Operation | None:
 def _table_hint(stack: Sequence[Site]) -> str | None:
     telling = frames.telling([site.frame for site in stack])
     site = next((site for site in reversed(stack) if site.frame is telling), None)
-    if site is None:
+    if site is None or site.column is None:
         return None
     line = frames.source(site.frame).encode()
-    call = (line[slice(*site.columns)] if site.columns else line).decode(errors="replace")
+    call = line[site.column :].decode(errors="replace")
     table = call.partition("(")[0]
     return next((hint for words, hint in _TABLES.items() if re.search(words, table, re.I)), None)

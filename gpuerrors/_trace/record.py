@@ -60,10 +60,10 @@ class Record(Structure):
 
 @attrs.frozen
 class Site:
-    """A frame, and the columns of the call in its line, where that is on one line."""
+    """A frame, and the column at which its call starts."""
 
     frame: Frame
-    columns: tuple[int, int] | None = None
+    column: int | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -123,7 +123,10 @@ def _first_unfinished(record: Record, index: int, contexts: list[int]) -> Unfini
     if waiting >= _RING:  # its record has been overwritten
         return Unfinished(kind=KERNEL, stream=stream.handle, is_in_doubt=True)
     is_in_doubt = bool(stream.gap) and (stream.gap - finished - 1) % (1 << 32) <= _RING
-    for place in range(finished + 1, finished + 1 + waiting):
+    places = range(finished + 1, finished + 1 + waiting)
+    if record.is_blocking and places and stream.ring[places[-1] % _RING].kind == REFUSED:
+        return _unfinished(record, stream.ring[places[-1] % _RING], stream.handle)  # marks lag
+    for place in places:
         if (launch := stream.ring[place % _RING]).kind != BEGIN:
             found = _unfinished(record, launch, stream.handle)
             return attrs.evolve(
@@ -172,10 +175,10 @@ def _site(code: bytes, instruction: int) -> Site:
     name, lines = rest[:name_bytes], rest[name_bytes:]
     # The table's format is the same from 3.11 on, and reading it needs none of the instructions.
     positions = _NO_CODE.replace(co_firstlineno=first_line, co_linetable=lines).co_positions()
-    line, last_line, start, end = next(islice(positions, instruction, None), (None,) * 4)
+    line, _, start, _ = next(islice(positions, instruction, None), (None,) * 4)
     frame = Frame(
         file.decode(_ENCODINGS[file_width], "surrogatepass"),
         line or first_line,
         name.decode(_ENCODINGS[name_width], "surrogatepass"),
     )
-    return Site(frame, (start, end) if line == last_line and start is not None and end else None)
+    return Site(frame, start)

@@ -49,11 +49,23 @@ def _tell_supervisor(problem: Exception) -> None:
             pass
 
 
+def _forget_what_the_program_shadows(earlier: "set[str]") -> None:
+    """Its folder is not on the path yet, so our imports have passed over its own modules."""
+    folder = os.path.dirname(os.path.realpath(sys.argv[0] if os.path.isfile(sys.argv[0]) else "-"))
+    for name in set(sys.modules) - earlier:
+        theirs = os.path.join(folder, name.partition(".")[0])
+        is_shadowed = any(os.path.isfile(theirs + end) for end in (".py", "/__init__.py"))
+        if is_shadowed and name != _RECORDER:
+            del sys.modules[name]
+
+
+_imported = set(sys.modules)
 sys.path[:] = [folder for folder in sys.path if os.path.abspath(folder) != _HERE]
 try:
     _offer_stack() if _STACKS in os.environ else _start_trace()
 except Exception as problem:  # the program runs all the same
     _tell_supervisor(problem)
+_forget_what_the_program_shadows(_imported)
 
 _ours = sys.modules.pop(__name__)
 try:
