@@ -59,6 +59,7 @@ if _typing.TYPE_CHECKING:
         nvshmem,
         runtime,
     )
+    from gpuerrors import testing as testing
     from gpuerrors._adapter.checks import Adapter
     from gpuerrors._adapter.loading import LoadedLibrary
     from gpuerrors._api.bindings import check, checked, ready

@@ -37,7 +37,7 @@ def test_any_other_first_failure_keeps_the_lead_and_learns_of_the_fault():
     assert cleaned(first := KeyError(), gpuerrors.driver.from_status(700)) is first
 
 
-@pytest.mark.parametrize("leave", [through_guard, cleaned])
+@pytest.mark.parametrize("leave", [through_guard, cleaned, gpuerrors.wrap])
 @pytest.mark.parametrize("cls", RECOVERABLE)
 def test_a_recoverable_error_does_not_leave_a_dead_context(leave, cls):
     class Ours(cls):
@@ -137,6 +137,11 @@ def test_our_own_failure_in_a_wrappers_words_still_is():
     for text in (
         f"Step 500 failed: {ILLEGAL}",
         "CUDA failure 401: out of memory",
+        f"/opt/inference-service/ops.cu:88: {ILLEGAL}",
+        "server.cpp:1 cudnnStatus: CUDNN_STATUS_NOT_SUPPORTED",
+        "cuLaunchKernel returned 400 (CUDA_ERROR_INVALID_HANDLE)",
+        "kernel.cu [412] CUDA error: out of memory",
+        "generating response failed: CUDA out of memory.",
         "Build exited with status 1, stderr: ptxas fatal : bad",
     ):
         assert isinstance(through_guard(RuntimeError(text)), gpuerrors.Error)

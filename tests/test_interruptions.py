@@ -192,3 +192,11 @@ def test_every_broad_handler_on_the_error_path_lets_interruptions_through():
                 assert (
                     not isinstance(node, ast.Call) or ast.unparse(node) != "suppress(Exception)"
                 ), file
+
+
+def test_a_signal_during_a_clean_up_step_wins_over_the_bodys_failure(handle):
+    handle(plain)
+    with pytest.raises(Late) as caught, gpuerrors.Cleanup() as cleanup:
+        cleanup.callback(signal.raise_signal, signal.SIGUSR1)
+        raise KeyError("body")
+    assert isinstance(gpuerrors.suppressed(caught.value)[0], KeyError)

@@ -47,6 +47,7 @@ def one_after_another(first, second, how):
         (lambda _: testing.failure("out_of_memory", "cupy"), "out_of_memory"),
         (lambda _: RuntimeError("CUBLAS_STATUS_INVALID_VALUE"), "invalid_argument"),
         (lambda _: gpuerrors.InvalidArgumentError("another"), "invalid_argument"),
+        (lambda first: gpuerrors.OutOfMemoryError(f"no room to retry {first}"), "out_of_memory"),
     ],
 )
 def test_a_second_failure_is_heard_too(heard, how, second, condition):
@@ -58,7 +59,7 @@ def test_a_second_failure_is_heard_too(heard, how, second, condition):
     ("second", "how"),
     [
         (lambda error: RuntimeError(f"in layer 3: {error}"), "handler"),
-        (lambda error: gpuerrors.DeviceError(f"in layer 3: {error}"), "from"),
+        (lambda error: gpuerrors.JITError(f"in layer 3: {error}"), "from"),
         (gpuerrors.DeviceError.from_error, "from"),
         (
             lambda _: framework_class("cupy.CompileException", Exception)("k.cu(1): error: x"),
@@ -99,7 +100,7 @@ def test_listeners_get_the_innermost_label(heard, fail):
     assert [label for _, label in heard] == ["infer", "decorated", "managed", "stacked", None]
 
 
-def test_a_label_stays_out_of_what_its_block_does_not_run(heard):
+def test_a_label_covers_its_blocks_tasks_and_nothing_outside_it(heard):
     def fail():
         with contextlib.suppress(gpuerrors.Error):
             gpuerrors.cudnn.check(2000)
@@ -113,10 +114,27 @@ def test_a_label_stays_out_of_what_its_block_does_not_run(heard):
 
     async def main():
         with gpuerrors.guard("spawn"):
-            await asyncio.create_task(task())
+            await asyncio.gather(task(), asyncio.to_thread(fail))
+            later = asyncio.create_task(task())
+        await later
 
     next(suspended := batches())
     fail()
     asyncio.run(main())
     suspended.close()
-    assert [label for _, label in heard] == [None, None]
+    assert [label for _, label in heard] == [None, "spawn", "spawn", None]
+
+
+def test_failures_that_are_only_kept_are_heard_too(heard):
+    def fail(condition):
+        raise testing.failure(condition)
+
+    with pytest.raises(KeyError), gpuerrors.guard(), gpuerrors.Cleanup() as cleanup:
+        cleanup.callback(fail, "not_supported")
+        raise KeyError
+    with pytest.raises(gpuerrors.IllegalAccessError), gpuerrors.guard():
+        try:
+            fail("out_of_memory")
+        finally:
+            fail("illegal_access")
+    assert [each for each, _ in heard] == ["not_supported", "out_of_memory", "illegal_access"]

@@ -203,6 +203,7 @@ def use(gpuerrors=gpuerrors):
     "holder",
     [
         "class Plan:\n def __del__(self, use=use): use()\nplan = Plan()",
+        "import io\nclass File(io.RawIOBase):\n def close(self, use=use): use()\nfile = File()",
         "def hold(use=use):\n try: yield\n finally: use()\nnext(held := hold())",
     ],
 )

@@ -74,6 +74,7 @@ def test_everyday_names_count_only_after_the_librarys():
         Plain = IntEnum("Plain", {"SUCCESS": 0, "TIMEOUT": 1, "OUT_OF_MEMORY": 2})
         store = gpuerrors.register(gpuerrors.Library("store", Plain, {}, last_error=lambda: 1 / 0))
         assert gpuerrors.parse("request failed: TIMEOUT") is gpuerrors.parse("store error 404") is None
+        assert gpuerrors.parse("stored TIMEOUT") is None
         assert gpuerrors.parse("store_get failed: TIMEOUT").status is Plain.TIMEOUT
         with pytest.raises(store.StatusError):
             store.check(1)

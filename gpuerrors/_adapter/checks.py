@@ -27,7 +27,7 @@ class Adapter:
     def __init__(self, library: Catalogue) -> None:
         self._library = library
         self.Status, self.StatusError = library.statuses, library.status_error
-        # Plain functions, which are quicker than methods and pickle by their public names.
+        # Plain functions, which are quicker than methods, and for a built-in pickle by name.
         for function in _functions(library):
             function.__module__ = library.status_error.__module__
             function.__qualname__ = function.__name__

@@ -7,7 +7,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from gpuerrors._api.bindings import check, status_in
 from gpuerrors._core.chain import add_suppressed, suppressed
-from gpuerrors._core.containment import contained
+from gpuerrors._core.containment import contained, is_interruption
 from gpuerrors._core.error import Error
 from gpuerrors._model import traits
 from gpuerrors._translate import origin
@@ -18,14 +18,15 @@ from gpuerrors._translate.translation import Unchanged, replacement
 
 P = ParamSpec("P")
 T = TypeVar("T")
+_EXITS = (KeyboardInterrupt, SystemExit)
 
 
 class Cleanup:
     """Runs its callbacks at the end of the block, last in first out, whatever fails.
 
-    The first failure is raised, and later ones become its `suppressed`. A KeyboardInterrupt or
-    SystemExit wins wherever it comes, and carries the rest. So does a sticky failure, over one
-    that handlers would go on from.
+    The first failure is raised, and later ones become its `suppressed`. A KeyboardInterrupt, a
+    SystemExit or a signal handler's exception wins wherever it comes, and carries the rest. So does
+    a sticky failure, over one that handlers would go on from.
     """
 
     __module__ = "gpuerrors"
@@ -87,7 +88,7 @@ def _detached(failure: BaseException, body: BaseException | None) -> BaseExcepti
 
 def _lead(failures: list[BaseException]) -> BaseException:
     """Moves the one to raise to the front, and gives it the others."""
-    exits = [f for f in failures if isinstance(f, KeyboardInterrupt | SystemExit)]
+    exits = [f for f in failures if isinstance(f, _EXITS) or is_interruption(f)]
     leader = chosen = (exits or failures)[0]
     with contained():
         if _invites_another_try(leader):

@@ -12,7 +12,11 @@ def parse(text: str) -> Error | None:
     if not isinstance(text, str):
         raise TypeError(f"parse takes a str, not {type(text).__name__}")
     reading = text_reader.read(text)
-    return build.new_error(reading.info, reading.line) if reading else None
+    if reading is None:
+        return None
+    error = build.new_error(reading.info, reading.line)
+    vars(error)[record.FROM_ELSEWHERE] = True
+    return error
 
 
 def translate(exc: BaseException) -> Error | None:

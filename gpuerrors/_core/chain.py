@@ -3,11 +3,21 @@
 from gpuerrors._core.record import SUPPRESSED, add_note, private, summary
 from gpuerrors._core.render import MAX_DEPTH, inert
 
+_MAX_FOLLOWERS = 100
+
 
 def suppressed(exc: BaseException) -> tuple[BaseException, ...]:
     """The failures that followed `exc` and were not raised, oldest first."""
     others = private(exc, SUPPRESSED)
     return others if isinstance(others, tuple) else ()
+
+
+def followers(exc: BaseException) -> list[BaseException]:
+    """Its suppressed failures and theirs, up to a bound, since they may form a cycle."""
+    found = list(suppressed(exc))
+    for other in found:
+        found += suppressed(other) if len(found) < _MAX_FOLLOWERS else ()
+    return found
 
 
 def add_suppressed(exc: BaseException, other: BaseException) -> None:

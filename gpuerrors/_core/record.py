@@ -8,7 +8,7 @@ INFO = "_gpuerrors_info"
 TEXT = "_gpuerrors_text"
 SUPPRESSED = "_gpuerrors_suppressed"
 ANNOUNCED = "_gpuerrors_announced"
-FROM_ELSEWHERE = "_gpuerrors_from_elsewhere"  # it was stored by another process
+FROM_ELSEWHERE = "_gpuerrors_from_elsewhere"  # it was stored by another process, or read from text
 # On a framework's exception, since its evidence can be used only once. Plain data, so that the
 # exception still unpickles where gpuerrors is not installed.
 DIAGNOSIS = "_gpuerrors_diagnosis"

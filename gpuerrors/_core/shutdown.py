@@ -20,7 +20,8 @@ def _has_finaliser(each: object) -> bool:
         return True
     if issubclass(kind, weakref.ref):
         finaliser = weakref.ref.__dict__["__callback__"].__get__(each)
-    else:
-        finaliser = vars(each).get("__del__") if issubclass(kind, type) else None
+    else:  # an inherited one may call the class's own methods, as a file's calls close()
+        bases = type.__dict__["__mro__"].__get__(each) if issubclass(kind, type) else ()
+        finaliser = each if any("__del__" in vars(base) for base in bases) else None
     module = getattr(finaliser, "__module__", None)
     return isinstance(module, str) and module.partition(".")[0] not in sys.stdlib_module_names

@@ -27,7 +27,7 @@ def _plain_names() -> list[tuple[Catalogue, re.Pattern[str]]]:
     for each in _registry.libraries():
         distinctive = _registry.by_status_name()
         if plain := [re.escape(name) for name in each.numbers if distinctive.get(name) is not each]:
-            lead = rf"(?i:\b{re.escape(each.name)})[^\n]{{0,120}}?"
+            lead = rf"(?i:\b{re.escape(each.name)})(?![a-z])[^\n]{{0,120}}?"
             patterns.append((each, re.compile(rf"{lead}\b({'|'.join(plain)})\b")))
     return patterns
 

@@ -7,8 +7,6 @@ from gpuerrors._model import Info, as_sticky, changed, with_cause_of
 from gpuerrors._translate import origin
 from gpuerrors._translate.exception import is_hearsay, recognise
 
-_MAX_FOLLOWERS = 100
-
 
 def diagnosis(exc: BaseException, operation: str | None = None) -> Info | None:
     """None if it is no GPU failure. An Error has what it was given; see `after_death`."""
@@ -32,16 +30,13 @@ def after_death(info: Info, exc: BaseException) -> Info | None:
     """What `info` becomes now that the context is known to be dead; None if that is no news."""
     if info.sticky or origin.is_from_elsewhere(exc):
         return None
-    probed = on_dead_context(info, exc) if exc.__traceback__ else None
+    probed = on_dead_context(info, exc) if exc.__traceback__ or isinstance(exc, Error) else None
     return probed or _after_follower(info, exc)
 
 
 def _after_follower(info: Info, exc: BaseException) -> Info | None:
     """A failure that came after it may have found the context dead."""
-    followers = [] if info.sticky else list(chain.suppressed(exc))
-    for other in followers:
-        if len(followers) < _MAX_FOLLOWERS:
-            followers += chain.suppressed(other)
+    for other in () if info.sticky else chain.followers(exc):
         fault = record.info_of(other) if isinstance(other, Error) else recognise(other)
         if fault and fault.sticky and not origin.is_from_elsewhere(other):
             evidence = (*info.evidence, "a later failure found the context dead")

@@ -14,15 +14,16 @@ from gpuerrors._translate import origin
 # JAX raises some of XLA's statuses as ValueError.
 _XLA_STATUS = re.compile(r"(?:RESOURCE_EXHAUSTED|INTERNAL|UNKNOWN|FAILED_PRECONDITION): ")
 # Before a failure's first word, these show that it is another process's, passed on.
+_ENVELOPE = re.compile(r"\{\s*\\*[\"'][\w.-]+\\*[\"']\s*:")  # JSON, or a dict
 _QUOTING = re.compile(
-    r"\{\s*\\*[\"'][\w.-]+\\*[\"']\s*:"  # JSON, or a dict
-    r"|\bhttp|\b[45]\d\d (?:[a-z]+ ){0,2}(?:error|gateway|unavailable)|\[[45]\d\d\]|^\W*5\d\d\b"
-    r"|\b(?:status|code|returned|failed with|error)[\W_]{1,12}[45]\d\d\b|\bstatuscode\.|\bg?rpc\b"
-    r"|\b(?:upstream|downstream|gateway|endpoint|remote|server|service|replica|subprocess|stderr)\b"
-    r"|\b(?:respon(?:se|ded)|repl(?:y|ied)|answered|said|child process)\b"
-    r"|\bexit(?:ed with| code| status)\b",
+    r"\bhttp|\b[45]\d\d (?:[a-z]+ ){0,2}(?:error|gateway|unavailable)|^\W*5\d\d\b"
+    r"|\b(?:status|code|returned|failed with|error)[\W_]{1,12}[45]\d\d\b(?! ?\($)|\bstatuscode\."
+    r"|\b(?:g?rpc|upstream|downstream|gateway|endpoint|remote|server|service|replica|subprocess)\b"
+    r"|\b(?:responded|replied|answered|said|child process|stderr|exit(?:ed with| code| status))\b"
+    r"|\b(?:response|reply)(?: body| from| was|\W*:)",
     re.I,
 )
+_PATH = re.compile(r"(?<!\S)(?!\W*https?:)\S*(?:/|\.(?:py|cu|cpp|cc|h)\b)\S*")
 
 
 @per_class
@@ -89,7 +90,11 @@ def is_quoted(exc: BaseException, reading: text.Reading) -> bool:
     """Whether the message only passes on what some other program said."""
     # A compiler's output is always quoted, and its failure is this process's all the same.
     is_build = traits(reading.info.condition).host_work or reading.info.condition == "arch_mismatch"
-    if (is_build and "{" not in reading.lead) or not _QUOTING.search(reading.lead):
+    entries = entries_of(exc)
+    # Native code's messages hold source lines and paths, with any words in them.
+    is_worded = not is_build and (not entries or is_raise_statement(entries[-1]))
+    lead = reading.lead
+    if not (_ENVELOPE.search(lead) or (is_worded and _QUOTING.search(_PATH.sub("", lead)))):
         return False
     return not (_raised_by_framework(exc) or origin.is_relayed(exc) or _wraps_own_failure(exc))
 

@@ -4,10 +4,14 @@
 followed only once there has been a listener, or `install` has been called.
 """
 
+import inspect
 import sys
+import traceback
 from contextvars import ContextVar
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+import attrs
 
 from gpuerrors import _registry
 from gpuerrors._core import record
@@ -21,13 +25,12 @@ _MOST = 64
 _ENTERING = ("__enter__", "__aenter__")
 
 
-class _Open(NamedTuple):
+@attrs.define(eq=False)
+class _Open:
     guard: object
-    label: str
-    # Whose block it is. The label counts only while that frame runs: not in a task that it has
-    # started, nor while it is a suspended generator. By id, so that no frame is kept.
-    frame: int
-    code: CodeType
+    label: str | None  # until its block ends: a task that it started may go on
+    # A generator's block is open only while that runs. By id, so that no frame is kept.
+    generator: tuple[int, CodeType] | None
 
 
 _open: ContextVar[tuple[_Open, ...]] = ContextVar("gpuerrors_guards", default=())
@@ -48,7 +51,9 @@ def enter(guard: object, label: str) -> None:
     frame = sys._getframe(2)
     while frame.f_back and _enters_for_its_caller(frame):
         frame = frame.f_back
-    _open.set((*_open.get()[-_MOST:], _Open(guard, label, id(frame), frame.f_code)))
+    is_generator = frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR)
+    entry = _Open(guard, label, (id(frame), frame.f_code) if is_generator else None)
+    _open.set((*_open.get()[-_MOST:], entry))
 
 
 def _enters_for_its_caller(frame: FrameType) -> bool:
@@ -68,6 +73,7 @@ def leave(guard: object) -> None:
     entries = _open.get()
     for index in reversed(range(len(entries))):
         if entries[index].guard is guard:
+            entries[index].label = None
             _open.set(entries[:index] + entries[index + 1 :])
             break
 
@@ -76,9 +82,8 @@ def apply(error: Error) -> None:
     entries = _open.get()
     if not entries or record.info_of(error).operation:
         return
-    by_frame = {(entry.frame, entry.code): entry.label for entry in entries}
-    frame: FrameType | None = sys._getframe(1)
-    while frame and not (label := by_frame.get((id(frame), frame.f_code))):
-        frame = frame.f_back
-    if frame:
-        attach(error, changed(record.info_of(error), operation=label))
+    running = {(id(frame), frame.f_code) for frame, _ in traceback.walk_stack(sys._getframe())}
+    for entry in reversed(entries):
+        if entry.label and (entry.generator is None or entry.generator in running):
+            attach(error, changed(record.info_of(error), operation=entry.label))
+            break

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from gpuerrors import _registry
 from gpuerrors._core import compose, fields, record
 from gpuerrors._core.containment import is_interruption
-from gpuerrors._core.error import OUT_OF_MEMORY, Error
+from gpuerrors._core.error import KINDS, OUT_OF_MEMORY, Error, kind_of
 from gpuerrors._core.record import ANNOUNCED
 from gpuerrors._model import Info, traits
 from gpuerrors._translate import labels
@@ -67,6 +67,8 @@ def _restates(exc: BaseException, earlier: BaseException) -> bool:
     if words == old_words:  # in a mere handler, that is another try failing alike
         return exc.__cause__ is earlier
     if old_words and old_words in words:
+        if not issubclass(kind_of(old), KINDS.get(new.condition, Error)):
+            return False  # another kind of failure, which only mentions it
         return not re.match(r"\w\w", old_words[-1] + words.partition(old_words)[2][:1])
     # A framework's own wrapper, as CuPy's CompileException is for NVRTC's error.
     ours, theirs = _framework_classes(exc), _framework_classes(earlier)

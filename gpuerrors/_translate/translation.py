@@ -13,7 +13,7 @@ from gpuerrors._translate import origin
 from gpuerrors._translate.diagnosed import diagnosis
 from gpuerrors._translate.exception import recognise
 from gpuerrors._translate.into import Into, classes_for
-from gpuerrors._translate.listeners import announce
+from gpuerrors._translate.listeners import CALLBACKS, announce
 from gpuerrors._translate.recast import settled
 
 _CAPTURE_SPOILED = 901
@@ -21,11 +21,20 @@ _CAPTURE_SPOILED = 901
 
 def translated(exc: BaseException, operation: str | None, into: Into) -> Error | None:
     """If our own code fails, the exception is simply not ours."""
+    error = None
     with contained():
-        if isinstance(exc, Error):
-            return _relabelled(exc, operation, into)
-        return _from_framework(exc, operation, into)
-    return None
+        error = _translated(exc, operation, into)
+        # Failures that were kept rather than raised will reach no guard by themselves.
+        for other in chain.followers(exc) if CALLBACKS else ():
+            if other.__traceback__ and not record.private(other, ANNOUNCED):
+                _translated(other, operation, {})
+    return error
+
+
+def _translated(exc: BaseException, operation: str | None, into: Into) -> Error | None:
+    if isinstance(exc, Error):
+        return _relabelled(exc, operation, into)
+    return _from_framework(exc, operation, into)
 
 
 def replacement(exc: BaseException, operation: str | None, into: Into) -> Error | None:
@@ -89,6 +98,8 @@ def _from_framework(exc: BaseException, operation: str | None, into: Into) -> Er
         return None
     if first is not None and leading and (led := _led_by(first, leading, exc, info, into)):
         return led
+    if first is not None and leading and not record.private(first, ANNOUNCED):
+        _translated(first, operation, {})  # which stays behind, as the context
     error = build.adopt_or_none(exc, info, *classes_for(info, into))
     if error is None:
         if ANNOUNCED not in vars(exc):

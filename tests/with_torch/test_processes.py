@@ -152,3 +152,10 @@ def test_a_broken_torchrun_job(tmp_path, how, condition):
         recorded = json.loads(file.read_text())["message"]
         assert recorded["message"] == f"DeviceAssertError: {testing.failure(how, 'torch')}"
         assert "restart_process" in recorded["extraInfo"]["py_callstack"]
+
+
+def test_words_in_native_codes_message_do_not_make_it_a_quotation():
+    import torch
+
+    with pytest.raises(gpuerrors.OutOfMemoryError), gpuerrors.guard():
+        torch._assert_async(torch.zeros(1), "in the server:\nCUDA out of memory.")
