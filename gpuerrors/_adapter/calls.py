@@ -16,6 +16,7 @@ _LIMITS = {
     "int64": (-(1 << 63), 1 << 63),
     **dict.fromkeys(("uint64", "size_t", *POINTERS), (0, 1 << 64)),
 }
+_SAFE = {ctypes.c_void_p, type(ctypes.byref(ctypes.c_int())), type(None), float}
 _ANY_NUMBER = (-float("inf"), float("inf"))
 
 
@@ -34,9 +35,12 @@ class Function(ctypes._CFuncPtr):  # type: ignore[misc,name-defined]
     def __call__(self, *args: Any) -> Any:
         if len(args) != len(self._kinds):
             raise TypeError(f"{self.__name__} takes {len(self._kinds)} arguments, not {len(args)}")
-        for index, (low, high) in enumerate(self._limits):
-            value = args[index]
-            if type(value) is not int or not low <= value < high:
+        for index, value in enumerate(args):
+            if type(value) is int:
+                low, high = self._limits[index]
+                if low <= value < high:
+                    continue
+            if type(value) not in _SAFE:
                 self._check_argument(index, value)
         if not self._returns_status:
             return super().__call__(*args)

@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from gpuerrors._core.error import Error
+from gpuerrors._core.error import KINDS, Error
 from gpuerrors._core.library import Library, Meaning
 from gpuerrors._core.particulars import Particulars
 from gpuerrors._core.tree import UnknownError
-from gpuerrors._model import Info
+from gpuerrors._model import Info, changed
 
 _FIRST_WORD = re.compile(r"[A-Za-z][a-z\d]+(?=[A-Z])|[A-Za-z\d]{2,}(?=_)")
 _EVERYBODYS = {"bad", "code", "err", "error", "invalid", "no", "not", "out", "result", "status"}
@@ -29,6 +29,10 @@ class Catalogue:
         self.numbers = {name: int(member) for name, member in self.statuses.__members__.items()}
         current = {int(member): member.name for member in self.statuses}
         self.names = {**particulars.old_numbers, **current}
+        tables = (self.meanings, *particulars.siblings.values())
+        chosen = {meaning.cls for table in tables for meaning in table.values()}
+        self.conditions_with_subclasses = {cls._condition for cls in chosen - {*KINDS.values()}}
+        self._blank = Info(library=self.name)  # quicker to change than to make anew
         self.distinctive_names = self._distinctive_names()
 
     def _distinctive_names(self) -> list[str]:
@@ -65,7 +69,7 @@ class Catalogue:
         status = self.statuses[name]
         alias = name if name != status.name else None
         fields = self.meaning(name, said_by or fields.get("function"))._fields() | fields
-        return Info(library=self.name, status=status, code=code, alias=alias, **fields)
+        return changed(self._blank, status=status, code=code, alias=alias, **fields)
 
     def _unlisted(self, code: int) -> Meaning:
         return Meaning(

@@ -210,9 +210,11 @@ KINDS: dict[str, type[Error]] = {}  # by condition; the tree fills it
 
 
 def kind_of(info: Info) -> type[Error]:
-    meaning = _registry.meaning_of(info)
-    if meaning and meaning._condition == info.condition and meaning.cls not in KINDS.values():
-        return meaning.cls  # a subclass that the library chose
+    library = _registry.find(info.library)
+    if library and info.condition in library.conditions_with_subclasses:
+        meaning = _registry.meaning_of(info)
+        if meaning and meaning._condition == info.condition:
+            return meaning.cls
     if info.condition == "library_load" and info.symbol:
         return cast(type[Error], compose.OWN["SymbolLoadError"])
     return KINDS.get(info.condition, KINDS["unknown"])

@@ -1,6 +1,6 @@
 """Reads any exception without trusting it: its own code may raise, or shadow our names."""
 
-from gpuerrors._core.containment import contained, is_interruption
+from gpuerrors._core.containment import is_interruption
 from gpuerrors._model import Info
 
 # Instance attributes with no default on the class, which would hide the value that Ray forwards.
@@ -15,7 +15,7 @@ DIAGNOSIS = "_gpuerrors_diagnosis"
 
 
 def private(exc: BaseException, name: str) -> object:
-    try:  # which costs less than `contained`, and this is called often
+    try:
         return getattr(exc, name, None)
     except Exception as problem:
         if is_interruption(problem):
@@ -31,9 +31,12 @@ def info_of(exc: BaseException) -> Info:
 
 
 def text_of(exc: BaseException) -> str:
-    with contained():
+    try:
         return str(exc)
-    return "<unprintable>"
+    except Exception as problem:
+        if is_interruption(problem):
+            raise
+        return "<unprintable>"
 
 
 def summary(exc: BaseException) -> str:

@@ -83,8 +83,10 @@ def facts(info: Info) -> Iterator[tuple[str, str | None]]:
 
 def launch_facts(info: Info) -> list[tuple[str, str | None]]:
     """These come first, where there are any."""
+    if not info.launches:
+        return []
     with contained():
-        return [*_registry.module("_core.launch_rows").rows(info)] if info.launches else []
+        return [*_registry.module("_core.launch_rows").rows(info)]
     return [("kernel", info.kernel)]
 
 

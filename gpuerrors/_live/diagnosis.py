@@ -44,6 +44,8 @@ def is_dead(context: Context) -> bool:
 
 def diagnose(info: Info, snapshot: Snapshot) -> Info:
     """`library`, `status` and `code` are never changed."""
+    if not (snapshot.contexts or snapshot.log or snapshot.failed_start):
+        return info
     for step in _STEPS:
         info = step(info, snapshot)
         if info.sticky:  # which no other evidence can improve on
@@ -74,7 +76,7 @@ def _device(info: Info, snapshot: Snapshot) -> Info:
 
 
 def _logged_explanation(info: Info, snapshot: Snapshot) -> Info:
-    entry = _entry_for(info, _fresh_log(snapshot), snapshot.thread)
+    entry = _entry_for(info, _fresh_log(snapshot), snapshot.thread) if snapshot.log else None
     if entry is None:
         return info
     detail, function = info.detail or entry.text or None, info.function or entry.function
@@ -100,6 +102,8 @@ def _failed_start(info: Info, snapshot: Snapshot) -> Info:
 
 
 def _full_card(info: Info, snapshot: Snapshot) -> Info:
+    if not snapshot.log:
+        return info
     refused = [entry for entry in _fresh_log(snapshot) if entry.code == OUT_OF_MEMORY]
     if not refused or snapshot.failed_start or not _is_vague(info):
         return info
@@ -141,7 +145,7 @@ def _promote(info: Info, meaning: Meaning, evidence: str) -> Info:
 
 def _entry_for(info: Info, log: list[Entry], thread: int) -> Entry | None:
     """The entry of the very call that failed: nothing later, and nothing that contradicts it."""
-    library = _registry.find(info.library) if log else None
+    library = _registry.find(info.library)
     if library is None or not library.particulars.has_driver_codes or info.status is None:
         return None
     own = [entry for entry in log if entry.thread == thread][-1:]

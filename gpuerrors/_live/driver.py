@@ -33,8 +33,8 @@ class Driver:
 
     def snapshot(self, now: float, thread: int, *, helpers: bool, memory: bool | None) -> Snapshot:
         """`memory` says whether to measure it; None, only if the log has a failed allocation."""
-        cuda, started = contexts.driver(), contexts.is_started()
-        if cuda is None or started is None:
+        cuda = contexts.driver()
+        if cuda is None or (started := contexts.is_started()) is None:
             return Snapshot(now, thread)
         log = tuple(LOG.claim(cuda, thread, helpers=helpers))
         if not started:

@@ -75,18 +75,17 @@ def _snapshot(info: Info, exc: BaseException | None, since: float) -> Snapshot:
 
 def with_history(info: Info, contexts: tuple[Context, ...], exc: BaseException | None) -> Info:
     """Tells an error on a dead context what killed it, and where that was first seen."""
-    if dead := next(filter(is_dead, contexts), None):
-        with contained():
-            info = driver.current.explain_fault(info, dead.device)
     first_faults = driver.current.first_faults
     for context in contexts:
         if not is_dead(context):
             first_faults.pop(context.device, None)  # the device has been reset since
-        elif first := first_faults.get(context.device):
+            continue
+        with contained():
+            info = driver.current.explain_fault(info, context.device)
+        if first := first_faults.get(context.device):
             return changed(info, evidence=(*info.evidence, first))
-        else:
-            during = f" ({info.operation})" if info.operation else ""
-            seen = f"this repeats the fault first seen at {raiser.place(exc)}{during}"
-            first_faults[context.device] = seen
-            break
+        during = f" ({info.operation})" if info.operation else ""
+        seen = f"this repeats the fault first seen at {raiser.place(exc)}{during}"
+        first_faults[context.device] = seen
+        break
     return info

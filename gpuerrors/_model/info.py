@@ -101,7 +101,7 @@ def changed(info: Info, **fields: Any) -> Info:
     if "condition" in fields:
         fields["condition"] = as_condition(fields["condition"])
     copy = object.__new__(Info)
-    vars(copy).update(vars(info), **fields)
+    object.__setattr__(copy, "__dict__", vars(info) | fields)
     return copy
 
 

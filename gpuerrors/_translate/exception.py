@@ -88,6 +88,8 @@ def _unless_quoted(exc: BaseException, message: str) -> Info | None:
 
 def is_quoted(exc: BaseException, reading: text.Reading) -> bool:
     """Whether the message only passes on what some other program said."""
+    if not reading.lead:
+        return False
     # A compiler's output is always quoted, and its failure is this process's all the same.
     is_build = traits(reading.info.condition).host_work or reading.info.condition == "arch_mismatch"
     entries = entries_of(exc)

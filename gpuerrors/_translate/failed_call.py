@@ -14,8 +14,8 @@ def live_error(info: Info, into: Into, since: float = 0.0) -> Error:
     library = _registry.find(info.library)
     if library and library.last_error:
         with contained():
-            said = library.last_error()
-            text = said.decode(errors="replace") if isinstance(said, bytes) else said or ""
-            info = changed(info, detail=text.strip() or info.detail)
+            if said := library.last_error():
+                text = said.decode(errors="replace") if isinstance(said, bytes) else said
+                info = changed(info, detail=text.strip() or info.detail)
     info = examine(info, since=since)
     return announce(build.new_error(info, None, *classes_for(info, into)))

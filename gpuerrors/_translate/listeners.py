@@ -19,9 +19,9 @@ _calling = threading.local()
 
 
 def announce(error: Error) -> Error:
-    tellings = _tellings(error)
-    is_known = any(record.private(each, ANNOUNCED) for each in tellings)
-    for each in tellings:
+    is_known = False
+    for each in _tellings(error):
+        is_known = is_known or bool(record.private(each, ANNOUNCED))
         vars(each)[ANNOUNCED] = True
     labels.apply(error)
     if is_known or not CALLBACKS or getattr(_calling, "active", False):
