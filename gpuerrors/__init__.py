@@ -200,17 +200,9 @@ def _imported(name: str) -> object:
 @_atexit.register
 def _import_the_rest() -> None:
     if _registry.module("_core.shutdown").may_run_users_code():
-        # Fills every cache that an import stands behind.
-        for module in (
-            *_LAZY.values(),
-            "_frameworks",
-            "_recognise.text",
-            "_translate.recast",
-            "testing",
-        ):
+        behind = ("_frameworks", "_recognise.text", "_translate.recast", "testing")
+        for module in (*_LAZY.values(), *behind, *_registry.built_in_names()):
             _registry.module(module)
-        for library in _registry.built_in_names():
-            _registry.module(library)
 
 
 if not _typing.TYPE_CHECKING:  # or type checkers would accept any misspelt name

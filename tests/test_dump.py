@@ -96,3 +96,11 @@ def test_any_damage_gives_a_kernel_or_a_reason(tmp_path, offset, junk):
 def test_an_exception_is_only_called_what_it_is_known_to_be(exception, condition, action):
     error = Fault("core", exception, kernel="k").error(None, None, None)
     assert (error.condition, error.action, error.sticky) == (condition, action, True)
+
+
+def test_an_assertion_that_was_never_printed_is_read_from_the_kernels_source(tmp_path):
+    (source := tmp_path / "kernel.py").write_text(
+        '    tl.device_assert((0 <= tmp4) & (tmp4 < 500), "index out of bounds: 0 <= tmp4 < 500")\n'
+    )
+    error = Fault("core", 12, kernel="k", file=str(source), line=1).error(None, None, None)
+    assert error.assertion == "index out of bounds: 0 <= tmp4 < 500"

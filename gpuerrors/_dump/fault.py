@@ -5,9 +5,9 @@ import re
 import attrs
 
 from gpuerrors import _registry
-from gpuerrors._core import build
+from gpuerrors._core import build, frames
 from gpuerrors._core.error import Error
-from gpuerrors._model import Action, Info, as_sticky, changed
+from gpuerrors._model import Action, Frame, Info, as_sticky, changed
 
 # The debugger's exception numbers: our name for each, and the status that CUDA reports it as.
 EXCEPTIONS = {
@@ -68,6 +68,12 @@ class Fault:
         found = re.search(r"[_.](\d{1,9})(?:\.nvcudmp)?$", self.dump)
         return int(found[1]) if found else None
 
+    def _assertion_in_source(self) -> str | None:
+        """The driver may abort before it has printed the text, which a Triton kernel's line has."""
+        line = frames.source(Frame(self.file or "", self.line or 0, ""))
+        found = re.search(r"device_assert\(.*, *([\"'])(.+)\1\)", line)
+        return found and found[2]
+
     def error(self, logged: Info | None, rank: int | None, host: str | None) -> Error:
         """`logged` is the cause that the program's output gave."""
         info = Info(description="A kernel faulted", sticky=True, action=Action.restart_process)
@@ -78,6 +84,8 @@ class Fault:
             info = as_sticky(changed(info, **meaning._fields()))
         if rank is None and logged:
             rank, host = logged.rank, logged.host
+        if info.condition == "device_assert" and not info.assertion:
+            info = changed(info, assertion=self._assertion_in_source())
         if self.kernel:
             info = changed(info, kernel=self.kernel, hint=_HINTS.get(info.condition, info.hint))
         return build.new_error(changed(info, device=self.device, rank=rank, host=host))

@@ -1,15 +1,24 @@
-"""The settings that make the driver write a small dump, and where to find it afterwards."""
+"""Makes the driver write a small core dump at a fault, and finds it afterwards."""
 
 import ctypes
 import glob
 import os
 import re
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import Self
+
+from gpuerrors._model import Frame
+from gpuerrors._run import last_words
+from gpuerrors._run.mode import Mode
+from gpuerrors._run.stacks import Stacks
+from gpuerrors._triage.job import Job
+from gpuerrors._triage.verdict import Verdict
 
 _ENABLE = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION"
 _FILE = "CUDA_COREDUMP_FILE"
-FLAGS = "CUDA_COREDUMP_GENERATION_FLAGS"
+_FLAGS = "CUDA_COREDUMP_GENERATION_FLAGS"
 _DRIVERS_OWN_FILE = "core_%t_%h_%p.nvcudmp"
 # Never skip_abort: with it, the first synchronisation after a fault succeeds, and returns data.
 _LIGHTWEIGHT = (
@@ -18,15 +27,65 @@ _LIGHTWEIGHT = (
 _OLD_LIGHTWEIGHT = "CUDA_ENABLE_LIGHTWEIGHT_COREDUMP"
 # By the CUDA version that a driver supports. 535 has no flags, and 550 warns about the last.
 _HAS_FLAGS, _HAS_CONSTBANK_FLAG = 12040, 12080
+_DUMPS_READ = 2  # the earliest; every rank may have written one
+_NO_DUMP = "the process ended before the driver had written its dump; --trace needs none"
 
 
-def armed(environment: Mapping[str, str], folder: str, *, is_kept: bool) -> dict[str, str]:
+class Dumping(Mode):
+    def __init__(self, keep: str | None, warn: Callable[[str], object]) -> None:
+        self._keep, self._warn = keep, warn
+
+    def __enter__(self) -> Self:
+        self._folder = tempfile.TemporaryDirectory(prefix="gpuerrors-")
+        self._stacks = Stacks(self._folder.name)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._folder.cleanup()
+
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        folder = os.path.abspath(self._keep or os.path.join(self._folder.name, "dumps"))
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        self._settings = _armed(inherited, folder, is_kept=bool(self._keep))
+        if "skip_abort" in self._settings[_FLAGS]:
+            self._warn(f"with skip_abort in {_FLAGS}, calls after a fault can return bad data")
+        self._earlier = _existing(self._settings)
+        return self._stacks.environment(self._settings)
+
+    def watch(self, output: bytes) -> None:
+        if last_words.has_begun_a_dump(output):
+            self._stacks.ask()
+
+    def finish(self) -> None:
+        found = _existing(self._settings).items()
+        self._written = [file for file, time in found if self._earlier.get(file) != time]
+        self.kept_files = self._written if self._keep else ()
+
+    def has_faulted(self, output: bytes) -> bool:
+        return bool(self._written)
+
+    def verdict(self, job: Job, command_pid: int) -> Verdict:
+        # One that is empty was cut short by another rank's abort, and says least.
+        for file in sorted(self._written, key=lambda file: not os.path.getsize(file))[:_DUMPS_READ]:
+            job.read_file(file, is_dump=True)
+        verdict = job.verdict()
+        if verdict.cause and self._stacks.were_asked and not self._written:
+            verdict.cause.error.evidence += (_NO_DUMP,)
+        return verdict
+
+    def stack(self, job: Job, output: bytes) -> list[Frame]:
+        return super().stack(job, output) or self._stacks.of(
+            job.faults[0].pid if job.faults else None
+        )
+
+
+def _armed(environment: Mapping[str, str], folder: str, *, is_kept: bool) -> dict[str, str]:
     """Whatever the user has set wins."""
     ours = {_ENABLE: "1", _FILE: os.path.join(folder, "core_%h_%p"), "PYTHONFAULTHANDLER": "1"}
     if environment.get(_ENABLE) == "1" and not is_kept:
         ours[_FILE] = _DRIVERS_OWN_FILE  # they asked for a dump, so it is not ours to remove
     version = _driver_version()
-    ours[FLAGS] = _LIGHTWEIGHT + ",skip_constbank_memory" * (version >= _HAS_CONSTBANK_FLAG)
+    ours[_FLAGS] = _LIGHTWEIGHT + ",skip_constbank_memory" * (version >= _HAS_CONSTBANK_FLAG)
     if version < _HAS_FLAGS:  # or it would dump all GPU memory
         ours[_OLD_LIGHTWEIGHT] = "1"
     return {**ours, **environment}
@@ -40,7 +99,7 @@ def _driver_version() -> int:
     return version.value
 
 
-def existing(environment: Mapping[str, str]) -> dict[str, float]:
+def _existing(environment: Mapping[str, str]) -> dict[str, float]:
     """Each file that has a dump's name, with its time, oldest first."""
     files = glob.glob(re.sub(r"%[a-z]", "*", glob.escape(environment[_FILE])))
     times = {file: os.path.getmtime(file) for file in files if os.path.isfile(file)}

@@ -19,7 +19,7 @@ _LINGER_SECONDS, _LINGER_BYTES = 0.2, 2 << 20
 
 
 class Output:
-    def __init__(self, watch: Callable[[bytes], object] | None) -> None:
+    def __init__(self, watch: Callable[[bytes], object]) -> None:
         self._watch = watch
         self.kept: deque[bytes] = deque()
         self.stderr_ends_a_line = True
@@ -58,8 +58,7 @@ class Output:
         source, partial = self._channels[target][0], b""
         try:
             for data in self._reads(source, target):
-                if self._watch:
-                    self._watch(partial[-100:] + data)
+                self._watch(partial[-100:] + data)
                 partial = self._keep(partial + data)
                 if target == 2:
                     self.stderr_ends_a_line = data.endswith(b"\n")

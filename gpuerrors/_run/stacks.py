@@ -12,7 +12,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from gpuerrors._model import Frame
-from gpuerrors._run import last_words
 from gpuerrors._run.injection import STACKS, injected
 
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
@@ -23,15 +22,15 @@ _LONGEST = 200_000
 class Stacks:
     def __init__(self, folder: str) -> None:
         self._folder = Path(folder)
-        self._has_asked = False
+        self.were_asked = False
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         return injected(inherited, STACKS, str(self._folder))
 
-    def watch(self, output: bytes) -> None:
-        if self._has_asked or not last_words.has_begun_a_dump(output):
+    def ask(self) -> None:
+        if self.were_asked:
             return
-        self._has_asked = True
+        self.were_asked = True
         for file in self._folder.glob("[0-9]*"):
             with suppress(OSError):
                 # Its id may be another's by now, or the descriptor another file's.

@@ -96,10 +96,11 @@ def _from_framework(exc: BaseException, operation: str | None, into: Into) -> Er
     info = diagnosis(exc, operation)
     if info is None:
         return None
-    if first is not None and leading and (led := _led_by(first, leading, exc, info, into)):
-        return led
-    if first is not None and leading and not record.private(first, ANNOUNCED):
-        _translated(first, operation, {})  # which stays behind, as the context
+    if first is not None and leading:
+        if led := _led_by(first, leading, exc, info, into):
+            return led
+        if not record.private(first, ANNOUNCED):
+            _translated(first, operation, {})  # which stays behind, as the context
     error = build.adopt_or_none(exc, info, *classes_for(info, into))
     if error is None:
         if ANNOUNCED not in vars(exc):

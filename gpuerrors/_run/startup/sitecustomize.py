@@ -1,7 +1,7 @@
 """Runs in each Python under `gpuerrors run`, which puts this folder on the path.
 
 It starts the trace, or offers the process's stack for when a core dump begins. Then it steps aside
-for the program's own sitecustomize. Any Python may run this, however old.
+for the program's own sitecustomize. Any Python 3 may run this, however old.
 """
 
 import os

@@ -1,0 +1,39 @@
+"""What `run` asks of a way to find the faulting kernel: the trace, or a core dump."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Self
+
+from gpuerrors._model import Frame
+from gpuerrors._run import stacks
+from gpuerrors._triage.job import Job
+from gpuerrors._triage.verdict import Verdict
+
+
+class Mode(AbstractContextManager["Mode"], ABC):
+    kept_files: Sequence[str] = ()
+
+    @abstractmethod
+    def __enter__(self) -> Self: ...
+
+    @abstractmethod
+    def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
+        """The command's."""
+
+    def watch(self, output: bytes) -> None:
+        """Sees the command's output as it comes."""
+
+    @abstractmethod
+    def finish(self) -> None:
+        """Gathers what the command has left, once it has ended."""
+
+    @abstractmethod
+    def has_faulted(self, output: bytes) -> bool: ...
+
+    @abstractmethod
+    def verdict(self, job: Job, command_pid: int) -> Verdict:
+        """`job` has read the output."""
+
+    def stack(self, job: Job, output: bytes) -> list[Frame]:
+        return stacks.at_abort(output)
