@@ -130,14 +130,20 @@ def test_several_streams_give_candidates_with_the_likeliest_first(machine):
     assert "  kernel:" not in printed
 
 
-def test_autograds_kernel_is_tied_to_the_call_of_backward(machine):
-    machine.run("""
-        from autograd.graph import run_backward
-        run_backward(b"innocent")
-        run_backward(b"bad"); line = here()
-        run_backward(b"innocent")
+@pytest.mark.parametrize(
+    "then", ["", "import wave", "gpuerrors.stop_trace(), gpuerrors.start_trace()"]
+)
+def test_autograds_kernel_is_tied_to_the_call_of_backward(machine, then):
+    machine.run(f"""
+        from torch.autograd.graph import _engine_run_backward as backward
+        {then}
+        if {bool(then)} and sys.version_info >= (3, 12):
+            assert sys.monitoring.get_tool(5) == "gpuerrors trace"
+        backward(b"innocent")
+        backward(b"bad"); line = here()
+        backward(b"innocent")
         outer, inner = fault().launches[0].stack
-        assert (outer.line, inner.function) == (line, "run_backward")
+        assert (outer.line, inner.function) == (line, "_engine_run_backward")
     """)
 
 

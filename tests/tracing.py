@@ -36,7 +36,7 @@ class Machine:
         self.folder = folder
         (packages := folder / "site-packages/torch/autograd").mkdir(parents=True)
         (packages / "graph.py").write_text(
-            "import gpu\ndef run_backward(kernel): gpu.cuda.backward(kernel)"
+            "import gpu\ndef _engine_run_backward(kernel): gpu.cuda.backward(kernel)"
         )
         (packages.parent / "functional.py").write_text(
             "import gpu\ndef embedding(*_): gpu.cuda.launch(b'bad', 0)\ndef cross_entropy(): gpu.cuda.launch(b'bad', 0)"
@@ -45,7 +45,7 @@ class Machine:
         self.environment = {
             "LD_LIBRARY_PATH": str(libraries),
             "XDG_CACHE_HOME": str(libraries),
-            "PYTHONPATH": f"{ROOT}:{packages.parent}",
+            "PYTHONPATH": f"{ROOT}:{packages.parent}:{packages.parent.parent}",
         }
 
     def write(self, code):

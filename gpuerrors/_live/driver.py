@@ -34,15 +34,19 @@ class Driver:
     def snapshot(self, now: float, thread: int, *, helpers: bool, memory: bool | None) -> Snapshot:
         """`memory` says whether to measure it; None, only if the log has a failed allocation."""
         cuda = contexts.driver()
-        if cuda is None or (started := contexts.is_started()) is None:
+        if cuda is None:
+            return Snapshot(now, thread)
+        own = contexts.ask_current(contexts.measure if memory else contexts.probe)
+        if (started := bool(own) or contexts.is_started()) is None:
             return Snapshot(now, thread)
         log = tuple(LOG.claim(cuda, thread, helpers=helpers))
         if not started:
             return Snapshot(now, thread, log=log, failed_start=LOG.failed_start)
         # Measuring memory goes to the kernel, so it is done only when it may matter.
-        if memory is None:
-            memory = any(entry.code == OUT_OF_MEMORY for entry in log)
-        return Snapshot(now, thread, _ask(contexts.measure if memory else contexts.probe), log)
+        if memory is None and log and any(entry.code == OUT_OF_MEMORY for entry in log):
+            own, memory = [], True
+        found = tuple(own) or _ask(contexts.measure if memory else contexts.probe)
+        return Snapshot(now, thread, found, log)
 
     def probe(self) -> tuple[Context, ...]:
         """The contexts of a snapshot, without using up the log."""

@@ -74,8 +74,10 @@ class Log:
         size = c_size_t(_BUFFER_BYTES)
         if cuda.cuLogsDumpToMemory(byref(self._position), self._buffer, byref(size), 0):
             return
+        if not size:
+            return
         text = string_at(self._buffer, size.value).decode(errors="replace")
-        for line in _lines(text, time.time()) if text else ():
+        for line in _lines(text, time.time()):
             self._add(*line)
         while len(self._unclaimed) > _KEPT_THREADS:
             del self._unclaimed[next(iter(self._unclaimed))]

@@ -163,8 +163,8 @@ static int find_stream(uint32_t context) {
 }
 
 // Autograd's threads have no stack that leads back to the program. The thread that calls
-// backward() asks the driver about its contexts just before it waits, and leaves its stack then.
-static void note_backward(void) {
+// backward() leaves its own here before it waits: see `_BackwardWatch` in recorder.py.
+void note_backward(void) {
   if (self.is_autograds) return;
   pthread_mutex_lock(&lock);
   int is_backward = reads_stacks && (is_running("torch/autograd/graph.py") ||

@@ -30,6 +30,7 @@ _ROLES = (
     r"cu(\w+Synchronize|(Event|Stream)Query|Mem(cpy|set|Alloc|Free)|(Module|Library)(Load|Unload))\w*",
     r"cuDevicePrimaryCtxGetState",
 )
+_BEFORE_BACKWARD = len(_ROLES)
 _DRIVER_FUNCTIONS = {
     "get_device": "cuCtxGetDevice",
     "get_capture": "cuStreamGetCaptureInfo_v2",
@@ -77,6 +78,7 @@ def start() -> None:
             atexit.register(_callback.stop_reading_stacks)
             _show_launches_of_uncaught_errors()
         _subscription = cupti, _subscribe(cupti, _callback)
+        _backward.start()
 
 
 def stop() -> None:
@@ -84,8 +86,60 @@ def stop() -> None:
     with _changing:
         if _subscription and _callback:
             (cupti, subscriber), _subscription = _subscription, None
+            _backward.stop()
             cupti.cuptiUnsubscribe(subscriber)
             _callback.interrupt()
+
+
+class _BackwardWatch:
+    """Has the callback told of each backward(), by the thread that calls it.
+
+    PyTorch asks the driver about its contexts then, which CUPTI can report. But it asks again at
+    each node, which costs a small model 4%. So from Python 3.12 an event on its entry function
+    takes over, once that is imported. This is on sys.meta_path only to learn when.
+    """
+
+    _tool: int | None = None
+    _entry: Any = None
+
+    def start(self) -> None:
+        if hasattr(sys, "monitoring"):
+            if self not in sys.meta_path:
+                sys.meta_path.insert(0, self)
+            self.find_spec()
+
+    def find_spec(self, *_: object) -> None:
+        graph, subscription = sys.modules.get("torch.autograd.graph"), _subscription
+        if self._tool is not None or graph is None or not (subscription and _callback):
+            return
+        monitoring: Any = getattr(sys, "monitoring", None)
+        self._entry = getattr(getattr(graph, "_engine_run_backward", None), "__code__", None)
+        tool = next((each for each in (5, 3, 4) if monitoring.get_tool(each) is None), None)
+        if self._entry is None or tool is None or "torch/autograd" not in self._entry.co_filename:
+            return
+        try:
+            monitoring.use_tool_id(tool, "gpuerrors trace")
+        except ValueError:  # another thread's import was first
+            return
+        self._tool, note = tool, _callback.note_backward
+        note.argtypes, note.restype = (ctypes.py_object,) * 2, None
+        monitoring.register_callback(tool, monitoring.events.PY_START, note)
+        monitoring.set_local_events(tool, self._entry, monitoring.events.PY_START)
+        cupti, subscriber = subscription
+        for number, role in enumerate((ctypes.c_ubyte * 4096).in_dll(_callback, "roles")):
+            if role == _BEFORE_BACKWARD:
+                cupti.cuptiEnableCallback(0, subscriber, _DRIVER_CALLS, number)
+
+    def stop(self) -> None:
+        if self._tool is not None:
+            monitoring: Any = getattr(sys, "monitoring", None)
+            monitoring.set_local_events(self._tool, self._entry, 0)
+            monitoring.register_callback(self._tool, monitoring.events.PY_START, None)
+            monitoring.free_tool_id(self._tool)
+            self._tool = None
+
+
+_backward = _BackwardWatch()
 
 
 def _dependencies() -> tuple[ctypes.CDLL, ctypes.CDLL]:
