@@ -13,9 +13,9 @@ from timing import table
 
 # name: steps in a round, rounds
 STEPS = {
-    "transformer": (2, 20),
-    "short transformer": (2, 30),
-    "launch-bound": (10, 150),
+    "transformer": (2, 10),
+    "short transformer": (2, 20),
+    "launch-bound": (20, 90),
     "graph": (40, 10),
 }
 
@@ -66,13 +66,14 @@ def serve():
     for line in sys.stdin:
         way, name = line.strip().split(",")
         gpuerrors.start_trace() if way == "traced" else gpuerrors.stop_trace()
-        step = known[way][name]
-        print(
-            median_microseconds(
-                lambda step=step: (step(), torch.cuda.synchronize()), STEPS[name][0]
-            ),
-            flush=True,
-        )
+
+        def whole_step(step=known[way][name]):
+            step()
+            torch.cuda.synchronize()
+
+        count = STEPS[name][0]
+        median_microseconds(whole_step, count // 2)  # the switch has left the caches cold
+        print(median_microseconds(whole_step, count), flush=True)
 
 
 def ask(worker, way, name):
