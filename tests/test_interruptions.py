@@ -106,6 +106,22 @@ def test_a_signal_at_any_point_is_not_lost(handle, work):
     assert step > 3
 
 
+def test_an_interrupted_guard_does_not_label_later_failures(handle):
+    handle(plain)
+    heard = []
+    remove = gpuerrors.on_error(lambda error: heard.append(error.operation))
+    try:
+        step = 1
+        while interrupted_at(step, guarded)[0]:
+            step += 1
+        gc.collect()
+        heard.clear()
+        through_guard(RuntimeError(OOM))
+    finally:
+        remove()
+    assert heard == [None]
+
+
 @pytest.mark.parametrize("handler", [forgetful, once, Limit(), functools.partial(forgetful)])
 def test_any_kind_of_handler(handle, handler):
     class Slow(RuntimeError):

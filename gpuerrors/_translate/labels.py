@@ -7,6 +7,7 @@ followed only once there has been a listener, or `install` has been called.
 import inspect
 import sys
 import traceback
+import weakref
 from contextvars import ContextVar
 from types import CodeType, FrameType
 from typing import TYPE_CHECKING
@@ -27,7 +28,7 @@ _ENTERING = ("__enter__", "__aenter__")
 
 @attrs.define(eq=False)
 class _Open:
-    guard: object
+    guard: weakref.ref[object]  # weak: a signal handler's exception can skip `leave`
     label: str | None  # until its block ends: a task that it started may go on
     # A generator's block is open only while that runs. By id, so that no frame is kept.
     generator: tuple[int, CodeType] | None
@@ -52,7 +53,7 @@ def enter(guard: object, label: str) -> None:
     while frame.f_back and _enters_for_its_caller(frame):
         frame = frame.f_back
     is_generator = frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR)
-    entry = _Open(guard, label, (id(frame), frame.f_code) if is_generator else None)
+    entry = _Open(weakref.ref(guard), label, (id(frame), frame.f_code) if is_generator else None)
     _open.set((*_open.get()[-_MOST:], entry))
 
 
@@ -72,7 +73,7 @@ def leave(guard: object) -> None:
         return
     entries = _open.get()
     for index in reversed(range(len(entries))):
-        if entries[index].guard is guard:
+        if entries[index].guard() is guard:
             entries[index].label = None
             _open.set(entries[:index] + entries[index + 1 :])
             break
@@ -84,6 +85,7 @@ def apply(error: Error) -> None:
         return
     running = {(id(frame), frame.f_code) for frame, _ in traceback.walk_stack(sys._getframe())}
     for entry in reversed(entries):
-        if entry.label and (entry.generator is None or entry.generator in running):
+        is_open = entry.label and entry.guard() is not None
+        if is_open and (entry.generator is None or entry.generator in running):
             attach(error, changed(record.info_of(error), operation=entry.label))
             break
