@@ -222,14 +222,18 @@ def test_every_driver_is_asked_for_a_small_dump_in_words_that_it_knows(tmp_path,
     assert run_python(code, LD_LIBRARY_PATH=str(tmp_path)).stdout == expected + "\n"
 
 
-def test_an_assertions_text_is_kept_though_a_progress_bar_follows_it():
-    child = run_python(r"""
-import sys
-print("/tmp/torchinductor_u/fo/cfo.py:35: unknown: block: [2,0,0], thread: [9,0,0] Assertion `index out of bounds: 0 <= tmp4 < 500` failed.", flush=True)
-print("Starting GPU coredump generation")
-for step in range(200): print(f"Epoch 0: step {step} loss 0.3", flush=True)
-raise RuntimeError("CUDA error: device-side assert triggered")
-""")
+@pytest.mark.parametrize("traceback_at", [0, 1, 2])
+def test_an_assertions_text_is_kept_though_a_progress_bar_follows_it(traceback_at):
+    parts = [
+        "/tmp/torchinductor_u/fo/cfo.py:35: unknown: block: [2,0,0], thread: [9,0,0] Assertion `index out of bounds: 0 <= tmp4 < 500` failed.\nStarting GPU coredump generation\n",
+        "".join(f"Epoch 0: step {step} loss 0.3\n" for step in range(200)),
+    ]
+    # Standard output and error can arrive in any order.
+    parts.insert(
+        traceback_at,
+        'Traceback (most recent call last):\n  File "train.py", line 6, in <module>\nRuntimeError: CUDA error: device-side assert triggered\n',
+    )
+    child = run_python(f"raise SystemExit({''.join(parts)!r})")
     report = child.stderr.rpartition("\nerror: ")[2]
     assert "assert:   index out of bounds: 0 <= tmp4 < 500" in report
     assert "ended before the driver had written its dump" in report

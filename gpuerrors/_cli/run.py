@@ -140,6 +140,8 @@ def _judged(
     if not (status or has_faulted):
         return None
     job.read_log(_OUTPUT, output.kept)
+    if status and job.last_raised and not job.verdict().failed:
+        job.events = [_ending(status)]  # makes that exception the cause, for the mode to explain
     verdict = mode.verdict(job, child.pid)
     error = verdict.cause.error if verdict.cause else None
     # A program may signal its whole group as it fails, and then it was not interrupted.
@@ -149,10 +151,14 @@ def _judged(
         error.assertion = last_words.assertion(said)
     if verdict.failed:
         return job, verdict
+    job.events = [_ending(status)]
+    return job, job.verdict()
+
+
+def _ending(status: int) -> Event:
     ending = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"status {status}"
     kind = launchers.kind_of_status(status) or launchers.EXITED
-    job.events = [Event(kind, f"The command ended with {ending}", _OUTPUT, 0)]
-    return job, job.verdict()
+    return Event(kind, f"The command ended with {ending}", _OUTPUT, 0)
 
 
 def _end_like(status: int) -> int:
