@@ -140,3 +140,9 @@ def frameworks() -> "tuple[Framework, ...]":
 def by_package() -> "dict[str, Framework]":
     """By the top-level packages that define their exceptions."""
     return {package: each for each in frameworks() for package in each.packages}
+
+
+def frameworks_of(cls: type) -> "tuple[Framework, ...]":
+    """Those that define the class, or any of its bases."""
+    packages = (str(base.__module__).partition(".")[0] for base in cls.__mro__)
+    return tuple(dict.fromkeys(filter(None, map(by_package().get, packages))))

@@ -26,11 +26,6 @@ def _this_process() -> str:
     return f"{_RUN}-{os.getpid()}"
 
 
-def _is_a_frameworks(cls: type) -> bool:
-    packages = (str(base.__module__).partition(".")[0] for base in cls.__mro__)
-    return not _registry.by_package().keys().isdisjoint(packages)
-
-
 class _Pickler(pickle.Pickler):
     def __init__(self, stream: io.BytesIO, index: Callable[[object], int | None]) -> None:
         super().__init__(stream, 4)
@@ -44,7 +39,7 @@ class _LinkedPickler(_Pickler):
     """For the rest of the chain, which nobody chose to send: no tensor, model or framework."""
 
     def reducer_override(self, obj: object) -> Any:
-        if _is_a_frameworks(obj if isinstance(obj, type) else type(obj)):
+        if _registry.frameworks_of(obj if isinstance(obj, type) else type(obj)):
             raise pickle.PicklingError("the receiver would import a framework")
         return NotImplemented
 

@@ -13,10 +13,10 @@ from gpuerrors._model import Frame
 from gpuerrors._run import last_words
 from gpuerrors._run.mode import Mode
 from gpuerrors._run.stacks import Stacks
+from gpuerrors._trace.recorder import DUMP_SETTING
 from gpuerrors._triage.job import Job
 from gpuerrors._triage.verdict import Verdict
 
-_ENABLE = "CUDA_ENABLE_COREDUMP_ON_EXCEPTION"
 _FILE = "CUDA_COREDUMP_FILE"
 _FLAGS = "CUDA_COREDUMP_GENERATION_FLAGS"
 _DRIVERS_OWN_FILE = "core_%t_%h_%p.nvcudmp"
@@ -81,8 +81,8 @@ class Dumping(Mode):
 
 def _armed(environment: Mapping[str, str], folder: str, *, is_kept: bool) -> dict[str, str]:
     """Whatever the user has set wins."""
-    ours = {_ENABLE: "1", _FILE: os.path.join(folder, "core_%h_%p"), "PYTHONFAULTHANDLER": "1"}
-    if environment.get(_ENABLE) == "1" and not is_kept:
+    ours = {DUMP_SETTING: "1", _FILE: os.path.join(folder, "core_%h_%p"), "PYTHONFAULTHANDLER": "1"}
+    if environment.get(DUMP_SETTING) == "1" and not is_kept:
         ours[_FILE] = _DRIVERS_OWN_FILE  # they asked for a dump, so it is not ours to remove
     version = _driver_version()
     ours[_FLAGS] = _LIGHTWEIGHT + ",skip_constbank_memory" * (version >= _HAS_CONSTBANK_FLAG)

@@ -53,7 +53,8 @@ class Tracing(Mode):
 
     def environment(self, inherited: Mapping[str, str]) -> dict[str, str]:
         ours = injected(inherited, recorder.SUPERVISOR, self._channel.getsockname())
-        if ours.pop(recorder.DUMP_SETTING, "0") not in ("", "0"):
+        ours.pop(recorder.DUMP_SETTING, None)
+        if recorder.is_dump_armed(inherited):
             self._warn(
                 f"{recorder.DUMP_SETTING} is left out: a dump and the trace together can hang"
             )

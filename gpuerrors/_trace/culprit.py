@@ -65,11 +65,8 @@ def _candidates(trace: Trace) -> list[tuple[Unfinished, Unfinished | None]]:
 def _unlikeliness(info: Info, launch: Unfinished, replay: Unfinished | None) -> tuple[int, ...]:
     """Work that waits for the culprit was launched after it, so the earliest breaks a tie."""
     name, queued = launch.symbol or "", replay or launch
-    takes_indices = operations.takes_indices(name)
-    if info.condition == "device_assert":
-        is_unfit = not takes_indices and bool(_WELL_TRIED.search(name))
-    else:
-        is_unfit = bool(_WELL_TRIED.search(name))
+    may_have_asserted = info.condition == "device_assert" and operations.takes_indices(name)
+    is_unfit = bool(_WELL_TRIED.search(name)) and not may_have_asserted
     return (
         queued.follows_unseen_work,
         bool(_WAITS.search(name)),

@@ -12,7 +12,7 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 SUPERVISOR = "GPUERRORS_TRACE_SOCKET"
@@ -55,6 +55,10 @@ def is_on() -> bool:
     return _subscription is not None
 
 
+def is_dump_armed(environment: Mapping[str, str]) -> bool:
+    return environment.get(DUMP_SETTING, "0") not in ("", "0")
+
+
 def record_address() -> int | None:
     """None before the first launch."""
     return _callback.current_record() if _callback else None
@@ -65,7 +69,7 @@ def start() -> None:
     with _changing:
         if _subscription:
             return
-        if os.environ.get(DUMP_SETTING, "0") not in ("", "0"):
+        if is_dump_armed(os.environ):
             advice = (
                 f"Unset {DUMP_SETTING}, or use `gpuerrors run --trace` in place of plain `run`."
             )

@@ -6,7 +6,6 @@ from gpuerrors import _registry
 from gpuerrors._core.compose import per_class
 from gpuerrors._core.containment import entries_of, is_raise_statement
 from gpuerrors._core.error import Error
-from gpuerrors._frameworks.framework import Framework
 from gpuerrors._model import Info, traits, with_cause_of
 from gpuerrors._recognise import dead_context, text
 from gpuerrors._translate import origin
@@ -26,10 +25,7 @@ _QUOTING = re.compile(
 _PATH = re.compile(r"(?<!\S)(?!\W*https?:)\S*(?:/|\.(?:py|cu|cpp|cc|h)\b)\S*")
 
 
-@per_class
-def frameworks_of(cls: type) -> tuple[Framework, ...]:
-    packages = (str(base.__module__).partition(".")[0] for base in cls.__mro__)
-    return tuple(dict.fromkeys(filter(None, map(_registry.by_package().get, packages))))
+frameworks_of = per_class(_registry.frameworks_of)
 
 
 @per_class

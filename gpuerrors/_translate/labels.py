@@ -79,13 +79,17 @@ def leave(guard: object) -> None:
             break
 
 
+def _is_running(generator: tuple[int, CodeType]) -> bool:
+    stack = traceback.walk_stack(sys._getframe(1))
+    return any((id(frame), frame.f_code) == generator for frame, _ in stack)
+
+
 def apply(error: Error) -> None:
     entries = _open.get()
     if not entries or record.info_of(error).operation:
         return
-    running = {(id(frame), frame.f_code) for frame, _ in traceback.walk_stack(sys._getframe())}
     for entry in reversed(entries):
         is_open = entry.label and entry.guard() is not None
-        if is_open and (entry.generator is None or entry.generator in running):
+        if is_open and (entry.generator is None or _is_running(entry.generator)):
             attach(error, changed(record.info_of(error), operation=entry.label))
             break
